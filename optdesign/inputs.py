@@ -1,0 +1,208 @@
+"""Check the numbers that users pass, keeping exact ones exact.
+
+An array that :func:`numbers` returns is read-only, and of one of four kinds: float64; int64;
+objects, each a ``Fraction`` or a ``float``; or NumPy strings, each a number as it was typed.
+:func:`rounded` and :func:`rational` read all four.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Integral, Rational, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optdesign.errors import InputError
+
+FloatArray = NDArray[np.float64]
+IntArray = NDArray[np.int64]
+Numbers = NDArray[Any]
+
+EPS = float(np.finfo(float).eps)
+LARGEST = 1e100  # squares and their sums must stay inside the range of a float
+_WHOLE = 2.0**53  # below this, a whole float cannot be a rounded whole number
+_HUGE_EXPONENT = re.compile(r"[eE][+-]?0*[1-9][\d_]{4}")
+_SHAPES = {0: "a number", 1: "a vector of numbers", 2: "a matrix with one row for each vector"}
+
+
+def numbers(values: Any, name: str, ndim: int) -> Numbers:
+    """Return a checked, read-only copy of a list, array or DataFrame.
+
+    Integers, ``Fraction``, ``Decimal`` and strings such as ``"0.1"`` or ``"1/3"`` stay exact.
+
+    Parameters
+    ----------
+    values : array_like
+    name : str
+        The argument's name, for error messages.
+    ndim : {0, 1, 2}
+        The number of dimensions that it must have.
+
+    Examples
+    --------
+    >>> numbers([1, "1/3"], "theta", 1)
+    array([Fraction(1, 1), Fraction(1, 3)], dtype=object)
+    """
+    array = _shaped(values, name, ndim)
+    kind = array.dtype.kind
+    if kind in "bi":
+        array = array.astype(np.int64, order="C")
+    elif kind == "f" and array.itemsize <= 8:
+        array = array.astype(np.float64, order="C")
+    elif kind in "UT" and _plain_decimals(array):
+        array = array.copy()
+    elif kind in "OUTuf":
+        cells = [_cell(cell, name, at) for at, cell in np.ndenumerate(array.astype(object))]
+        if all(isinstance(cell, float) for cell in cells):
+            array = np.array(cells, float).reshape(array.shape)
+        else:
+            array = np.array(cells, object).reshape(array.shape)
+    else:
+        raise InputError(f"{name} must hold real numbers, but its type is {array.dtype}.")
+    if array.dtype.kind == "f" and not (array.max() <= LARGEST and array.min() >= -LARGEST):
+        at = tuple(np.argwhere(~(np.abs(array) <= LARGEST))[0])
+        _cell(float(array[at]), name, at)
+    array.flags.writeable = False
+    return array
+
+
+def floats(values: Any, name: str, ndim: int) -> FloatArray:
+    """Return ``values`` checked as :func:`numbers` does, as a read-only array of floats."""
+    return rounded(numbers(values, name, ndim))
+
+
+def positive(value: Any, name: str) -> float:
+    """Return a finite number above zero as a float."""
+    number = float(floats(value, name, 0))
+    if number <= 0:
+        raise InputError(f"{name} must be positive, but is {number:g}.")
+    return number
+
+
+def whole(value: Any, name: str, least: int = 1) -> int:
+    """Return a whole number that is at least ``least``."""
+    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not is_whole or value < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, but is {value!r}.")
+    return int(value)
+
+
+def per_arm(values: Any, name: str, count: int) -> Numbers:
+    """Return ``count`` numbers, none of them negative, checked as :func:`numbers` does."""
+    array = numbers(values, name, 1)
+    if len(array) != count:
+        raise InputError(f"{name} has {len(array)} entries, but there are {count} arms.")
+    nearest = rounded(array)
+    if nearest.min() < 0:
+        at = int(np.argmax(nearest < 0))
+        raise InputError(f"{name} must not be negative, but entry {at} is {nearest[at]:g}.")
+    return array
+
+
+def rounded(array: Numbers) -> FloatArray:
+    """Return the floats nearest to checked numbers, read-only."""
+    return frozen(array.astype(np.float64, copy=False))
+
+
+def rational(array: Numbers) -> Numbers:
+    """Return checked numbers as ``Fraction`` objects; a float gives its binary value."""
+    cells = [Fraction(cell) for cell in array.ravel().tolist()]
+    return np.array(cells, object).reshape(array.shape)
+
+
+def inexact(array: Numbers) -> NDArray[np.bool_]:
+    """Mark the entries that may have been rounded before we saw them: floats that are not whole."""
+    if array.dtype.kind == "f":
+        return np.asarray((array != np.rint(array)) | (np.abs(array) > _WHOLE))
+    if array.dtype.kind == "O":
+        given = [cell if isinstance(cell, float) else 0.0 for cell in array.flat]
+        return inexact(np.array(given).reshape(array.shape))
+    return np.zeros(array.shape, bool)
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """Make an array that we own read-only, and return it."""
+    array.flags.writeable = False
+    return array
+
+
+def _shaped(values: Any, name: str, ndim: int) -> Numbers:
+    if hasattr(values, "toarray"):
+        values = values.toarray()
+    if np.ma.is_masked(values):
+        at = tuple(np.argwhere(np.ma.getmaskarray(values))[0])
+        raise InputError(f"{_place(name, at)} is masked; every entry must be a number.")
+    try:
+        array = np.asarray(values)
+        # NumPy would turn floats beside strings into strings, and large integers into floats.
+        mixed = array.dtype.kind == "U" or (array.dtype.kind == "f" and _is_large(array, values))
+        if mixed and not isinstance(values, np.ndarray):
+            array = np.array(values, object)
+    except ValueError as error:
+        raise InputError(_ragged(values, name, ndim)) from error
+    if array.size == 0:
+        raise InputError(f"{name} is empty; it must be {_SHAPES[ndim]}.")
+    if array.ndim != ndim:
+        found = f"has shape {array.shape}" if array.ndim else f"is {values!r:.40}"
+        raise InputError(f"{name} must be {_SHAPES[ndim]}, but {found}.")
+    return array
+
+
+def _is_large(array: FloatArray, values: Any) -> bool:
+    return isinstance(values, list | tuple) and array.size > 0 and np.abs(array).max() > _WHOLE
+
+
+def _ragged(values: Any, name: str, ndim: int) -> str:
+    sizes = [len(row) if isinstance(row, list | tuple | np.ndarray) else 1 for row in values]
+    for row, size in enumerate(sizes):
+        if size != sizes[0]:
+            return f"{name} is ragged: row {row} has {size} entries, but row 0 has {sizes[0]}."
+    return f"{name} must be {_SHAPES[ndim]}, but its entries are nested unevenly."
+
+
+def _plain_decimals(array: Numbers) -> bool:
+    """Whether strings can stay strings, which spares large files a ``Fraction`` for each cell."""
+    try:
+        nearest = np.abs(array.astype(np.float64))
+    except ValueError:
+        return False
+    tiny = set(array[nearest < 1 / LARGEST].tolist())
+    if any(
+        _HUGE_EXPONENT.search(cell) or (float(cell) == 0) != (Decimal(cell) == 0) for cell in tiny
+    ):
+        return False
+    return bool(nearest.max() <= LARGEST)
+
+
+def _cell(cell: Any, name: str, at: tuple[int, ...]) -> Fraction | float:
+    number: Fraction | float
+    try:
+        if isinstance(cell, str | Decimal):
+            number = math.inf if _HUGE_EXPONENT.search(str(cell)) else Fraction(cell)
+        elif isinstance(cell, Rational):
+            number = Fraction(int(cell.numerator), int(cell.denominator))
+        elif isinstance(cell, Real | np.bool_):
+            number = float(cell)
+        else:
+            raise TypeError
+    except (TypeError, ValueError, ArithmeticError) as error:
+        raise InputError(f"{_place(name, at)} is {cell!r:.40}, which is not a number.") from error
+    if isinstance(cell, Real) and isinstance(number, float) and not math.isfinite(number):
+        raise InputError(f"{_place(name, at)} is {number}; every entry must be finite.")
+    if abs(number) > LARGEST or (number != 0 and float(number) == 0):
+        raise InputError(
+            f"{_place(name, at)} is out of range: sizes go from 1e-308 to {LARGEST:g}. "
+            "Change its units."
+        )
+    return number
+
+
+def _place(name: str, at: tuple[int, ...]) -> str:
+    if len(at) == 2:
+        return f"{name} row {at[0]}, column {at[1]}"
+    return f"{name} entry {at[0]}" if at else name
