@@ -13,7 +13,19 @@ class OptDesignError(Exception):
 
 
 class InputError(OptDesignError, ValueError):
-    """An argument or a file is not what it must be."""
+    """An argument or a file is not what it must be.
+
+    Attributes
+    ----------
+    rows, columns : tuple of int
+        The items or directions, and the columns of the arms, that the message names.
+    """
+
+    def __init__(
+        self, message: str, rows: tuple[int, ...] = (), columns: tuple[int, ...] = ()
+    ) -> None:
+        super().__init__(message)
+        self.rows, self.columns = rows, columns
 
 
 class TieError(InputError):

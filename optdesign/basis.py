@@ -1,0 +1,94 @@
+"""The change of basis that whitens weighted vectors and drops their null space."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from optdesign.errors import InputError
+from optdesign.inputs import FloatArray
+from optdesign.linalg import gram, whitener
+from optdesign.rows import Rows, Table, from_flint, to_flint
+from optdesign.span import Span, everything, span_of
+
+_TAME = 1e4  # one Cholesky factorisation whitens a matrix whose root has this condition number
+_FLOAT_REACH = 1e11  # past this condition number, the transform itself needs more than floats
+
+Weighted = tuple[Rows, FloatArray]
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """A (d, r) matrix T such that the information of the vectors ``x @ T`` is close to I.
+
+    T is exact by definition, so how well it whitens affects no result.
+    """
+
+    transform: Table
+    span: Span
+    log_det: float
+
+    @property
+    def rank(self) -> int:
+        return len(self.span.columns)
+
+
+def basis_of(parts: Sequence[Weighted], strict: bool = True) -> Basis:
+    """Return the basis that whitens the sum of ``weight * outer(row, row)`` over all ``parts``.
+
+    The weights must be positive. See :func:`optdesign.span.span_of` for the rank and ``strict``.
+    """
+    width = parts[0][0].width
+    step, condition = _step([(rows.floats(), weights) for rows, weights in parts], shift=0.0)
+    if step is not None and condition <= _TAME:
+        return Basis(Table(step), everything(width), _log_det(step))
+
+    span = span_of([rows for rows, _ in parts], strict)
+    if not span.columns.size:
+        return Basis(Table(np.zeros((width, 0))), span, 0.0)
+    sizes = np.max([np.abs(rows.floats()).max(axis=0, initial=0.0) for rows, _ in parts], axis=0)
+    scale = 1 / sizes[span.columns]
+    transform, log_det = Table(np.eye(width)[:, span.columns] * scale), float(np.log(scale).sum())
+    spent = 1.0
+    for _ in range(40):  # shifted Cholesky QR: each pass removes six decades of the condition
+        whitened = [(rows.times(transform)[0], weights) for rows, weights in parts]
+        step, condition = _step(whitened, shift=1e-13 * len(scale))
+        if step is None:
+            break
+        spent *= condition
+        if spent < _FLOAT_REACH:
+            transform = Table(transform.floats @ step)
+        else:
+            transform = Table(from_flint(to_flint(transform.given) * to_flint(step)))
+        log_det += _log_det(step)
+        if condition <= _TAME:
+            return Basis(transform, span, log_det)
+    raise InputError(
+        "The arms and weights span more orders of magnitude than floats can hold. Rescale them."
+    )
+
+
+def _step(
+    parts: Sequence[tuple[FloatArray, FloatArray]], shift: float
+) -> tuple[FloatArray | None, float]:
+    """Return a whitener of the equilibrated, shifted Gram matrix, and its condition number."""
+    matrix = gram(*parts[0])
+    for part in parts[1:]:
+        matrix += gram(*part)
+    diagonal = matrix.diagonal()
+    if not diagonal.min() > 1e-290:
+        return None, np.inf
+    scale = diagonal**-0.5
+    matrix *= scale
+    matrix *= scale[:, None]
+    matrix.flat[:: len(matrix) + 1] += shift
+    step = whitener(matrix)
+    if step is None:
+        return None, np.inf
+    return scale[:, None] * step, float(np.abs(step).max())
+
+
+def _log_det(triangular: FloatArray) -> float:
+    return float(np.log(triangular.diagonal()).sum())

@@ -1,0 +1,60 @@
+"""The lower bound: what a witness proves, whoever found it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optdesign.criteria.objective import Objective
+from optdesign.frame import Frame
+from optdesign.inputs import EPS, FloatArray, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Iterate:
+    """What a solver proposes for a frame.
+
+    Attributes
+    ----------
+    weights : ndarray, shape (n,)
+        Positive, and summing to 1.
+    witness : ndarray, shape (terms, k, r)
+        See :class:`optdesign.criteria.objective.Objective`.
+    prices : ndarray
+        A multiplier for each row of the region, in the units of xᵀWx.
+    """
+
+    weights: FloatArray
+    witness: FloatArray
+    prices: FloatArray
+
+    def multipliers(self, frame: Frame) -> FloatArray:
+        """Return each term's share μⱼ of the witness."""
+        parts = self.witness @ frame.information(self.weights) * self.witness
+        shares = parts.sum(axis=(1, 2))
+        return shares / shares.sum()
+
+
+def lower_bound(frame: Frame, terms: Objective, iterate: Iterate) -> tuple[float, FloatArray]:
+    """Return a bound on the optimum of ``frame``, from a witness for some of its ``terms``.
+
+    The bound is the witness's level over the largest tr(WA) of any feasible design. Also return
+    each arm's score xᵀWx, net of the constraints' prices.
+    """
+    scores, known = frame.scores(iterate.witness, iterate.prices)
+    most = frame.region.ceiling(scores)[0] + known
+    level = terms.level(iterate.witness)
+    if not (most > 0 and np.isfinite(level)):
+        return 0.0, scores
+    return level / most * (1 - 16 * EPS), scores
+
+
+def slacks(scores: FloatArray, frame: Frame, among: IntArray | slice = slice(None)) -> FloatArray:
+    """Return how far each arm's score falls short of the level that holds ``among`` some arms.
+
+    The slacks are relative and for a unit of cost. A negative one marks an arm worth adding.
+    """
+    region = frame.region
+    ceiling, margin = region.restricted(among).ceiling(scores[among])
+    return (ceiling - (scores - margin) / region.costs) / max(abs(ceiling), 1e-300)

@@ -1,0 +1,91 @@
+"""A solved design and its two-sided bound."""
+
+from __future__ import annotations
+
+import html
+from dataclasses import dataclass
+
+import numpy as np
+
+from optdesign.digits import outward
+from optdesign.inputs import FloatArray, IntArray, frozen
+from optdesign.problem import Problem
+
+_SHOWN = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    """Weights for a problem, with ``lower <= optimum <= value``.
+
+    Both bounds are computed from the problem, the weights and a dual witness, with a margin for
+    rounding. Neither is taken from a solver.
+
+    Attributes
+    ----------
+    problem : Problem
+    weights : ndarray, shape (n,)
+        They sum to 1, and are exactly zero off the support.
+    value : float
+        The criterion at ``weights``.
+    lower : float
+        No feasible design has a smaller value.
+    solver : str
+        The solver, or both solvers if ``auto`` handed over, as in ``"CLARABEL+newton"``.
+    rank : int
+        The rank of the arms and the prior together.
+    """
+
+    problem: Problem
+    weights: FloatArray
+    value: float
+    lower: float
+    solver: str
+    rank: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "weights", frozen(np.array(self.weights, float)))
+
+    @property
+    def support(self) -> IntArray:
+        """The arms with positive weight, in order."""
+        return frozen(np.flatnonzero(self.weights))
+
+    @property
+    def gap(self) -> float:
+        """``value / lower - 1``."""
+        if self.value == self.lower:
+            return 0.0
+        return self.value / self.lower - 1 if self.lower > 0 else np.inf
+
+    def __repr__(self) -> str:
+        rows = [f"{arm:>7}  {weight}" for arm, weight in [("arm", "weight"), *self._table()]]
+        return "\n".join([*self._summary(), *rows])
+
+    def _repr_html_(self) -> str:
+        summary = "<br>".join(map(html.escape, self._summary()))
+        rows = "".join(f"<tr><td>{arm}</td><td>{text}</td></tr>" for arm, text in self._table())
+        head = "<thead><tr><th>arm</th><th>weight</th></tr></thead>"
+        return f"<div><p>{summary}</p><table>{head}<tbody>{rows}</tbody></table></div>"
+
+    def _summary(self) -> list[str]:
+        name = self.problem.criterion.name
+        if self.value == 0:
+            return [
+                f"{name} = 0: there is nothing to compare or estimate, so no samples are needed"
+            ]
+        low, high = outward(self.lower, 10, up=False), outward(self.value, 10, up=True)
+        return [
+            f"{name} in [{low:g}, {high:g}]",
+            f"gap {outward(self.gap, 1, up=True):.0e}, {len(self.support)} of "
+            f"{len(self.weights)} arms, rank {self.rank}, solver {self.solver}",
+        ]
+
+    def _table(self) -> list[tuple[str, str]]:
+        support = self.support
+        shown = np.sort(support[np.argsort(-self.weights[support], kind="stable")[:_SHOWN]])
+        rows = [(str(arm), f"{self.weights[arm]:.5g}") for arm in shown]
+        if len(support) > _SHOWN:
+            rest = 1 - self.weights[shown].sum()
+            rows.append(("…", f"{rest:.5g} on {len(support) - _SHOWN} more arms"))
+        return rows

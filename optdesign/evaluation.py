@@ -1,0 +1,77 @@
+"""The value of given weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optdesign.basis import Basis, basis_of
+from optdesign.errors import InputError
+from optdesign.frame import Frame, frame_in
+from optdesign.inputs import EPS, FloatArray, per_arm, rounded
+from optdesign.linalg import whitener
+from optdesign.problem import Problem, checked_problem
+from optdesign.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """A design's value, which is within a relative ``margin`` of the truth.
+
+    If the value is infinite, ``missed`` is a target that the design cannot estimate. Otherwise
+    ``frame`` holds the support in ``basis``, and ``whitener`` takes its information to I.
+    """
+
+    value: float
+    margin: float
+    basis: Basis
+    missed: int | None = None
+    frame: Frame | None = None
+    whitener: FloatArray | None = None
+
+
+def evaluate(problem: Problem, weights: Any) -> float:
+    """Return the criterion's value at ``weights``; ``inf`` if they cannot estimate what it asks.
+
+    Parameters
+    ----------
+    problem : Problem
+        Its costs and prior count. Its caps and constraints are not checked: ``verify`` does that.
+    weights : array_like, shape (n,)
+        They are normalised, so pull counts work too.
+
+    Examples
+    --------
+    >>> from optdesign import XY
+    >>> problem = Problem([[1, 0], [0, 1]], XY())
+    >>> round(evaluate(problem, [10, 30]), 6), evaluate(problem, [1, 0])
+    (5.333333, inf)
+    """
+    return assess(problem, normalised(weights, checked_problem(problem).shape[0])).value
+
+
+def normalised(weights: Any, count: int, name: str = "weights") -> FloatArray:
+    """Check a user's weights or counts, and scale them to sum to 1."""
+    values = rounded(per_arm(weights, name, count))
+    if not values.any():
+        raise InputError(f"{name} are all zero; at least one must be positive.")
+    return values / values.sum()
+
+
+def assess(problem: Problem, weights: FloatArray) -> Assessment:
+    """Evaluate in the basis that whitens this very design, where no rounding is amplified."""
+    support = np.flatnonzero(weights)
+    shares = weights[support] / (problem._region.costs[support] @ weights[support])
+    basis = basis_of([(Rows(problem._table, support), shares), *problem._prior[0]], strict=False)
+    outside = np.flatnonzero(basis.span.outside(problem._targets))
+    if outside.size:
+        return Assessment(np.inf, 0.0, basis, missed=int(outside[0]))
+    frame = frame_in(problem, basis, support)
+    root = whitener(frame.information(shares))
+    assert root is not None
+    values = frame.objective.worst(root, 1)[1] if len(frame.objective) else np.zeros(1)
+    rounding = (8 + basis.rank + len(support) ** 0.5) * EPS
+    margin = 2 * (frame.objective.accuracy + basis.rank**0.5 * frame.accuracy) + rounding
+    return Assessment(float(values.max()), margin, basis, None, frame, root)

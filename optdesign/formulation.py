@@ -1,0 +1,136 @@
+"""The problem as a cvxpy program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optdesign.criteria.objective import Variables
+from optdesign.errors import InputError, TooLargeError
+from optdesign.frame import Frame, setting_of
+from optdesign.inputs import FloatArray
+from optdesign.problem import Problem, checked_problem
+
+MAX_COEFFICIENTS = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A design problem in cvxpy.
+
+    Attributes
+    ----------
+    problem : cvxpy.Problem
+        Its optimal value is the criterion's. The arms are whitened, which changes no weight.
+    weights : cvxpy.Variable, shape (n,)
+        The design. With ``costs`` it holds the runs that one unit of cost buys.
+    """
+
+    problem: Any
+    weights: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Formulation:
+    """A frame in cvxpy. After a solve, ``duals()`` reads the witness and the prices."""
+
+    value: Any
+    constraints: list[Any]
+    duals: Callable[[], tuple[FloatArray, FloatArray]]
+
+
+def formulate(problem: Problem, form: str | None = None) -> Program:
+    """Pose the problem in cvxpy, to read it, solve it yourself or add constraints.
+
+    A solver's ``optimal`` proves nothing: pass the weights that it finds to ``evaluate``.
+
+    Parameters
+    ----------
+    problem : Problem
+    form : {"sdp", "socp"}, optional
+        By default, the SOCP for up to three directions and the SDP otherwise. D and E are SDPs.
+
+    Examples
+    --------
+    >>> from optdesign import XY
+    >>> program = formulate(Problem(np.eye(3), XY()))
+    >>> round(float(program.problem.solve(solver="CLARABEL")), 4)
+    6.0
+    """
+    import cvxpy as cp
+
+    setting = setting_of(checked_problem(problem))
+    frame, count = setting.frame, problem.shape[0]
+    forms = frame.objective.forms
+    if form is not None and form not in forms:
+        raise InputError(
+            f"form must be {' or '.join(map(repr, sorted(forms)))} for {problem.criterion.name}, "
+            f"but is {form!r}."
+        )
+    if coefficients(frame, form or forms[0]) > MAX_COEFFICIENTS:
+        raise TooLargeError(
+            f"The whole program would have more than {MAX_COEFFICIENTS:,} coefficients. Use "
+            "solve, which poses only the arms and directions that matter."
+        )
+    weights = cp.Variable(count, nonneg=True, name="weights")
+    unusable = np.setdiff1d(np.arange(count), setting.arms)
+    usable = weights[setting.arms] if unusable.size else weights
+    scale = setting.start_value
+    if scale > 0:
+        posed = pose(frame.rescaled(1 / scale), usable, form or forms[0])
+        objective, constraints = _scaled_minimum(posed.value, scale), posed.constraints
+    else:
+        objective, constraints = cp.Minimize(0), _feasible(frame, usable)[0]
+    if unusable.size:
+        constraints.append(weights[unusable] == 0)
+    return Program(cp.Problem(objective, constraints), weights)
+
+
+def coefficients(frame: Frame, form: str) -> int:
+    """Return roughly how many coefficients the program has."""
+    count, terms = len(frame.arms), len(frame.objective)
+    return count * terms * frame.rank if form == "socp" else (count + terms) * frame.rank**2
+
+
+def pose(frame: Frame, weights: Any, form: str) -> Formulation:
+    """Write a frame in cvxpy, for non-negative ``weights``."""
+    import cvxpy as cp
+
+    arms, prior, rank = frame.arms, frame.prior, frame.rank
+    outer_products = np.einsum("ia,ib->abi", arms, arms).reshape(rank**2, -1)
+    information = cp.reshape(outer_products @ weights, (rank, rank), order="C")
+    design = Variables(arms, weights, information)
+    if len(prior):
+        shares = cp.hstack([weights, np.ones(len(prior))])
+        design = Variables(np.vstack([arms, prior]), shares, information + prior.T @ prior)
+    posed = frame.objective.pose(design, form)
+    feasible, priced = _feasible(frame, weights)
+
+    def duals() -> tuple[FloatArray, FloatArray]:
+        return posed.witness(), np.concatenate([[], *(rows.dual_value for rows in priced)])
+
+    return Formulation(posed.value, [*feasible, *posed.constraints], duals)
+
+
+def _feasible(frame: Frame, weights: Any) -> tuple[list[Any], list[Any]]:
+    """Return the constraints on the weights, and those among them that have prices."""
+    import cvxpy as cp
+
+    region = frame.region
+    below, equal = np.split(region.rows, [region.inequalities])
+    priced = [below @ weights <= 0] if len(below) else []
+    priced += [equal @ weights == 0] if len(equal) else []
+    constraints = [region.costs @ weights == 1, *priced]
+    if region.caps is not None:
+        runs = cp.Variable(name="runs")
+        constraints += [cp.sum(weights) == runs, weights <= region.caps * runs]
+    return constraints, priced
+
+
+def _scaled_minimum(value: Any, scale: float) -> Any:
+    import cvxpy as cp
+
+    return cp.Minimize(scale * value)

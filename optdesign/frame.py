@@ -1,0 +1,190 @@
+"""A problem in a well-conditioned basis: what the solvers and the bound work on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from optdesign import feasibility
+from optdesign.basis import Basis, basis_of
+from optdesign.criteria.objective import Objective
+from optdesign.errors import InputError
+from optdesign.inputs import EPS, FloatArray, IntArray
+from optdesign.linalg import (
+    gram,
+    largest,
+    squares,
+    squares_after,
+    triangle,
+    whitener_of_root,
+)
+from optdesign.problem import Problem
+from optdesign.region import Region
+from optdesign.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Arms, a root of the prior, the objective and the region, all in one basis.
+
+    ``accuracy`` bounds the relative error of each arm and of the prior's root.
+    """
+
+    arms: FloatArray
+    prior: FloatArray
+    objective: Objective
+    region: Region
+    accuracy: float
+
+    @property
+    def rank(self) -> int:
+        return self.arms.shape[1]
+
+    def restricted(self, arms: IntArray, terms: IntArray | None = None) -> Frame:
+        """Return the problem on some of the arms and some of the terms."""
+        objective = self.objective if terms is None else self.objective.restricted(terms)
+        region = self.region.restricted(arms)
+        return Frame(self.arms[arms], self.prior, objective, region, self.accuracy)
+
+    def transformed(self, matrix: FloatArray) -> Frame:
+        """Return the problem for the arms ``x @ matrix``."""
+        objective = self.objective.transformed(matrix)
+        return Frame(self.arms @ matrix, self.prior @ matrix, objective, self.region, self.accuracy)
+
+    def rescaled(self, factor: float) -> Frame:
+        """Return the problem with its criterion multiplied by ``factor``."""
+        return replace(self, objective=self.objective.scaled(factor))
+
+    def value(self, weights: FloatArray) -> float:
+        """Return the criterion at weights whose information is invertible."""
+        return float(self.objective.worst(self.whitener(weights), 1)[1].max())
+
+    def information(self, weights: FloatArray) -> FloatArray:
+        """Return A for one unit of cost."""
+        matrix = gram(self.arms, weights / (self.region.costs @ weights))
+        return matrix + self.prior.T @ self.prior if len(self.prior) else matrix
+
+    def root(self, weights: FloatArray) -> FloatArray:
+        """Return rows whose Gram matrix is the information."""
+        shares = np.sqrt(weights / (self.region.costs @ weights))
+        return np.concatenate([self.arms * shares[:, None], self.prior])
+
+    def whitener(self, weights: FloatArray) -> FloatArray:
+        """Return T with ``T.T @ A @ T = I``, for weights whose information is invertible."""
+        return whitener_of_root(self.root(weights))
+
+    def scores(self, witness: FloatArray, prices: FloatArray) -> tuple[FloatArray, float]:
+        """Return xᵀWx for each arm, net of the constraints' prices, and tr(WA₀); all rounded up."""
+        root = witness.reshape(-1, self.rank)
+        root = triangle(root) if len(root) > self.rank else root
+        error = (self.accuracy + (4 + self.rank**0.5) * EPS) * np.linalg.norm(root)
+        scores = (np.sqrt(squares_after(self.arms, root.T)) + error * self.lengths) ** 2
+        known = np.linalg.norm(self.prior @ root.T) + error * np.linalg.norm(self.prior)
+        return self.region.reduced(scores, prices), float(known**2)
+
+    @cached_property
+    def lengths(self) -> FloatArray:
+        return np.sqrt(squares(self.arms))
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """A whole problem's frame, with the way back to the problem.
+
+    Attributes
+    ----------
+    arms : ndarray
+        The problem's arms that the frame holds: those that the constraints let a design use.
+    anchor : ndarray
+        A few of the frame's arms that carry a feasible design with invertible information.
+    start_value : float
+        The criterion at about the uniform design; 0 if there is nothing to estimate.
+    """
+
+    frame: Frame
+    basis: Basis
+    arms: IntArray
+    anchor: IntArray
+    start_value: float
+
+
+def frame_in(problem: Problem, basis: Basis, arms: IntArray | None) -> Frame:
+    """Write the problem on ``arms`` in ``basis``. Its targets must lie in the basis's span."""
+    parts, prior_error = problem._prior
+    whitened, accuracy = Rows(problem._table, arms).times(basis.transform)
+    prior = np.zeros((0, basis.rank))
+    for rows, weights in parts:
+        root, error = rows.times(basis.transform)
+        prior = np.concatenate([prior, root * np.sqrt(weights)[:, None]])
+        accuracy = max(accuracy, error + prior_error + (8 + basis.rank**0.5) * EPS)
+    objective = problem.criterion.objective(*problem._targets.times(basis.transform), basis)
+    region = problem._region if arms is None else problem._region.restricted(arms)
+    prior = triangle(prior) if len(prior) > basis.rank else prior
+    return Frame(whitened, prior, objective, region, accuracy)
+
+
+def setting_of(problem: Problem) -> Setting:
+    """Change basis, or say why no design has a finite value."""
+    region = problem._region
+    arms = None if region.caps is None or region.caps.all() else np.flatnonzero(region.caps)
+    setting = _setting_on(problem, arms)
+    if region.is_simplex:
+        return setting
+    anchor = feasibility.anchor(setting.frame.region, setting.anchor)
+    if anchor is None:
+        setting = _setting_on(problem, feasibility.usable(region))
+        anchor = feasibility.anchor(setting.frame.region, setting.anchor)
+    return replace(setting, anchor=np.arange(len(setting.arms)) if anchor is None else anchor)
+
+
+def _setting_on(problem: Problem, arms: IntArray | None) -> Setting:
+    rows, targets = Rows(problem._table, arms), problem._targets
+    costs = problem._region.costs if arms is None else problem._region.costs[arms]
+    basis = basis_of([(rows, 1 / (len(costs) * costs)), *problem._prior[0]])
+    everyone = len(rows) == problem.shape[0]
+    if not (everyone and targets.table is problem._table):
+        outside = np.flatnonzero(basis.span.outside(targets))
+        if outside.size:
+            which = "the arms" if everyone else "the arms that the constraints allow"
+            raise problem.criterion.refusal(targets, int(outside[0]), basis, which)
+    with np.errstate(all="ignore"):
+        frame = frame_in(problem, basis, arms)
+        value = 0.0
+        if basis.rank and len(frame.objective):
+            value = float(frame.objective.worst(np.eye(basis.rank), 1)[1].max())
+    if not 1e-200 < value < 1e200 and (value != 0 or targets.is_nonzero()):
+        raise InputError(
+            "The criterion's value is outside the range from 1e-200 to 1e200. Change the units of "
+            "the arms, the directions or theta."
+        )
+    arms = np.arange(len(rows)) if arms is None else arms
+    return Setting(frame, basis, arms, _spanning(frame), value)
+
+
+def _spanning(frame: Frame) -> IntArray:
+    """Return a few arms that, with the prior, span the frame's space well."""
+    count, rank = frame.arms.shape
+    if count <= 2 * rank or not rank:
+        return np.arange(min(count, 2 * rank + 1))
+    chosen = np.zeros(0, int)
+    rest, left = np.eye(rank), frame.lengths**2 / frame.region.costs
+    if len(frame.prior):
+        spectrum, vectors = np.linalg.eigh(frame.prior.T @ frame.prior)
+        rest = vectors[:, spectrum < 1e-3 / count]
+        left = squares_after(frame.arms, rest) / frame.region.costs
+    while rest.shape[1]:
+        # Whitened arms have a mean square of one along every axis, so the longest are long enough.
+        pool = largest(left, 8 * rank)
+        vectors = frame.arms[pool] @ rest / np.sqrt(frame.region.costs[pool, None])
+        factor, order = lapack.dgeqp3(vectors.T)[:2]
+        pivots = np.abs(factor.diagonal())
+        found = max(int((pivots > min(0.1, 0.1 * pivots[0])).sum()), 1)
+        chosen = np.append(chosen, pool[order[:found] - 1])
+        if found == rest.shape[1]:
+            break
+        rest = rest @ np.linalg.qr(vectors[order[:found] - 1].T, mode="complete")[0][:, found:]
+        left = squares_after(frame.arms, rest) / frame.region.costs
+    return np.unique(chosen) if chosen.size else np.zeros(1, int)

@@ -1,0 +1,89 @@
+"""Small dense linear algebra, called straight from LAPACK to spare SciPy's checks."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import lapack
+
+from optdesign.inputs import FloatArray, IntArray
+
+BLOCK = 2**16  # entries in a block of rows: it stays in the processor's cache
+
+
+def blocks(count: int, width: int) -> list[slice]:
+    """Cut ``count`` rows of ``width`` entries into cache-sized blocks."""
+    step = max(BLOCK // max(width, 1), 512)
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def squares(rows: FloatArray) -> FloatArray:
+    """Return the squared length of each row."""
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def squares_after(rows: FloatArray, matrix: FloatArray) -> FloatArray:
+    """Return the squared length of each row of ``rows @ matrix``, without storing the product."""
+    if rows.size <= BLOCK:
+        return squares(rows @ matrix)
+    return np.concatenate([squares(rows[part] @ matrix) for part in blocks(*rows.shape)])
+
+
+def gram(rows: FloatArray, weights: FloatArray) -> FloatArray:
+    """Return the sum of ``weights[i] * outer(rows[i], rows[i])``."""
+    if rows.size <= BLOCK:
+        return (rows.T * weights) @ rows
+    total = np.zeros((rows.shape[1], rows.shape[1]))
+    for part in blocks(*rows.shape):
+        root = rows[part] * np.sqrt(weights[part])[:, None]
+        total += root.T @ root
+    return total
+
+
+def whitener(matrix: FloatArray) -> FloatArray | None:
+    """Return the upper triangular T with ``T.T @ matrix @ T = I``, or None if there is none."""
+    if not matrix.size:
+        return matrix
+    factor, failed = lapack.dpotrf(matrix)
+    return None if failed else lapack.dtrtri(factor, overwrite_c=1)[0]
+
+
+def whitener_of_root(root: FloatArray) -> FloatArray:
+    """Return the whitener of ``root.T @ root``, without squaring the condition number."""
+    return lapack.dtrtri(triangle(root))[0]
+
+
+def triangle(rows: FloatArray) -> FloatArray:
+    """Return at most d rows with the same Gram matrix as ``rows``: the R of its QR factors."""
+    if not rows.size:
+        return rows[:0]
+    parts = blocks(*rows.shape)
+    if len(parts) > 1 and parts[0].stop > 2 * rows.shape[1]:
+        return triangle(np.concatenate([triangle(rows[part]) for part in parts]))
+    return np.triu(lapack.dgeqrf(rows, lwork=64 * rows.shape[1])[0][: rows.shape[1]])
+
+
+def largest(values: FloatArray, count: int) -> IntArray:
+    """Return the indices of the ``count`` largest values, in no particular order."""
+    if count >= len(values):
+        return np.arange(len(values))
+    return np.argpartition(values, -count)[-count:]
+
+
+def moments(rows: FloatArray) -> FloatArray:
+    """Return each ``outer(row, row)`` packed as a vector, keeping inner products."""
+    first, second = np.triu_indices(rows.shape[1])
+    return rows[:, first] * rows[:, second] * np.where(first == second, 1, np.sqrt(2))
+
+
+def packed(matrices: FloatArray) -> FloatArray:
+    """Pack symmetric matrices as :func:`moments` does."""
+    first, second = np.triu_indices(matrices.shape[-1])
+    return matrices[..., first, second] * np.where(first == second, 1, np.sqrt(2))
+
+
+def unpacked(vector: FloatArray, size: int) -> FloatArray:
+    """Undo :func:`packed`."""
+    first, second = np.triu_indices(size)
+    matrix = np.empty((size, size))
+    matrix[first, second] = matrix[second, first] = vector * np.where(first == second, 1, 0.5**0.5)
+    return matrix

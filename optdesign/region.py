@@ -1,0 +1,142 @@
+"""The feasible weights: the simplex, cut by caps and linear constraints, and their costs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from optdesign.errors import InfeasibleError
+from optdesign.inputs import EPS, FloatArray, IntArray, Numbers, rounded
+
+FEASIBLE = 1e-13  # our designs meet each constraint to this, in units of its largest coefficient
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Weights w ≥ 0 with ``w <= caps * sum(w)`` and ``rows @ w <= 0``, the last few being equal.
+
+    All of these are homogeneous: a constraint ``a @ λ <= b`` is the row ``a - b``.
+    """
+
+    costs: FloatArray
+    caps: FloatArray | None
+    rows: FloatArray
+    inequalities: int = 0
+    names: tuple[str, ...] = ()
+
+    @property
+    def is_simplex(self) -> bool:
+        return self.caps is None and not len(self.rows)
+
+    def restricted(self, arms: IntArray | slice) -> Region:
+        """Return the region in which only ``arms`` have weight."""
+        caps = None if self.caps is None else self.caps[arms]
+        return Region(self.costs[arms], caps, self.rows[:, arms], self.inequalities, self.names)
+
+    def reduced(self, scores: FloatArray, prices: FloatArray) -> FloatArray:
+        """Charge the scores for the constraints; no feasible design's total falls."""
+        if not len(self.rows):
+            return scores
+        prices = np.concatenate(
+            [np.maximum(prices[: self.inequalities], 0), prices[self.inequalities :]]
+        )
+        return scores - prices @ self.rows + 4 * EPS * (np.abs(prices) @ np.abs(self.rows))
+
+    def ceiling(self, scores: FloatArray) -> tuple[float, float]:
+        """Return the largest ``scores @ w / costs @ w`` under the caps alone, and the margin.
+
+        An arm is worth adding if its score exceeds ``ceiling * cost + margin``.
+        """
+        if self.caps is None:
+            return float((scores / self.costs).max()), 0.0
+        ratio = float((scores / self.costs).min())
+        while True:  # Dinkelbach's iteration ends, since it visits each vertex at most once
+            gains = scores - ratio * self.costs
+            arms, weights = self.fill(gains, 1.0)
+            better = float(scores[arms] @ weights / (self.costs[arms] @ weights))
+            if better <= ratio:
+                return ratio + 8 * EPS * abs(ratio), float(gains[arms[-1]])
+            ratio = better
+
+    def fill(self, gains: FloatArray, total: float) -> tuple[IntArray, FloatArray]:
+        """Fill the best arms to their caps until the weights sum to ``total``."""
+        assert self.caps is not None
+        order = np.argsort(-gains)
+        filled = np.cumsum(self.caps[order])
+        arms = order[: np.searchsorted(filled, total) + 1]
+        weights = self.caps[arms]
+        weights[-1] = min(weights[-1], max(total - weights[:-1].sum(), 0))
+        return arms, weights
+
+    def violation(self, weights: FloatArray) -> tuple[float, str]:
+        """Return by how much weights that sum to 1 miss the region at worst, and where."""
+        worst = (0.0, "")
+        if self.caps is not None:
+            arm = int(np.argmax(weights - self.caps))
+            worst = max(worst, (float(weights[arm] - self.caps[arm]), f"max_weight of arm {arm}"))
+        if len(self.rows):
+            excess = self.rows @ weights
+            excess[self.inequalities :] = np.abs(excess[self.inequalities :])
+            worst = max(worst, (float(excess.max()), self.names[int(excess.argmax())]))
+        return worst
+
+    def repaired(self, weights: FloatArray) -> FloatArray | None:
+        """Move nearly feasible weights into the region, keeping their zeros; None if we cannot."""
+        weights = weights / weights.sum()
+        if self.is_simplex:
+            return weights
+        caps = np.ones(len(weights)) if self.caps is None else self.caps
+        held = np.arange(len(self.rows)) >= self.inequalities
+        for _ in range(20):
+            weights = np.clip(weights, 0, caps)
+            excess, surplus = self.rows @ weights, weights.sum() - 1
+            held |= excess > 0
+            missed = np.append(excess[held], surplus)
+            if np.abs(missed).max() <= 8 * EPS:
+                break
+            # The least relative change, in which an arm at its cap may only fall.
+            room = np.sqrt(np.where(weights < caps, weights, weights * 1e-6))
+            system = np.vstack([self.rows[held], np.ones(len(weights))]) * room
+            weights = weights - room * np.linalg.lstsq(system, missed, rcond=1e-12)[0]
+        weights = np.clip(weights, 0, caps)
+        missed = max(self.violation(weights)[0], abs(weights.sum() - 1))
+        return weights if missed <= FEASIBLE else None
+
+
+def region_of(
+    count: int, max_weight: Numbers | None, constraints: tuple[Any, ...], costs: Numbers | None
+) -> Region:
+    """Return the region that a problem's options describe."""
+    caps = None if max_weight is None else np.minimum(rounded(max_weight), 1)
+    if caps is not None and caps.sum() < 1 - FEASIBLE:
+        raise InfeasibleError(
+            f"The problem is infeasible: max_weight allows a total weight of {caps.sum():.12g}, "
+            "and the weights must sum to 1."
+        )
+    below: dict[str, FloatArray] = {}
+    equal: dict[str, FloatArray] = {}
+    for at, constraint in enumerate(constraints):
+        bounds = zip(constraint.A, constraint.lb, constraint.ub, strict=True)
+        for number, (row, low, high) in enumerate(bounds):
+            name = f"constraints[{at}] row {number}"
+            if low > min(high, row.max()) or high < row.min():
+                raise InfeasibleError(
+                    f"The problem is infeasible: {name} must lie in [{low:g}, {high:g}], but "
+                    f"weights that sum to 1 keep it in [{row.min():g}, {row.max():g}]."
+                )
+            if low == high and np.ptp(row):
+                equal[name] = row - low
+            if low < high < row.max():
+                below[f"the upper bound of {name}"] = row - high
+            if row.min() < low < high:
+                below[f"the lower bound of {name}"] = low - row
+    rows = np.array([*below.values(), *equal.values()]).reshape(-1, count)
+    return Region(
+        np.ones(count) if costs is None else rounded(costs),
+        None if caps is None or caps.min() == 1 else caps,
+        rows / np.abs(rows).max(axis=1, keepdims=True),
+        len(below),
+        (*below, *equal),
+    )

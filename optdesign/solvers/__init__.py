@@ -1,0 +1,1 @@
+"""The solvers. They propose weights and witnesses; ``optdesign.bound`` decides what those prove."""

@@ -1,0 +1,134 @@
+"""The one place that calls cvxpy's ``solve``. Neither its value nor its status is believed."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from optdesign.bound import Iterate, lower_bound
+from optdesign.errors import InputError, TooLargeError
+from optdesign.formulation import MAX_COEFFICIENTS, coefficients, pose
+from optdesign.frame import Frame
+from optdesign.inputs import FloatArray
+from optdesign.solvers.clock import Clock
+from optdesign.solvers.newton import Guess
+
+_FLOOR = 1e-14  # solvers return zeros and small negative weights, but an iterate is interior
+MAX_RANK = {"CLARABEL": 50}  # it factors a dense matrix with about 2r² rows
+
+
+def checked_name(solver: str) -> str:
+    """Return cvxpy's name for an installed solver."""
+    import cvxpy as cp
+
+    if solver.upper() not in ("CLARABEL", "SCS") and solver.upper() not in cp.installed_solvers():
+        raise InputError(
+            f"solver must be 'auto', 'newton' or one that cvxpy has installed "
+            f"({', '.join(cp.installed_solvers())}), but is {solver!r}."
+        )
+    return solver.upper()
+
+
+def conic(
+    solver: str, attempts: int, frame: Frame, guess: Guess, tol: float, clock: Clock
+) -> Iterate:
+    """Solve in cvxpy; while the true gap is above ``tol``, rescale by the answer and try again."""
+    forms = [form for form in frame.objective.forms if _fits(solver, frame, form)]
+    if not forms:
+        raise TooLargeError(
+            f"{len(frame.arms):,} working arms of rank {frame.rank} are too many for {solver}. "
+            "Use solver='newton'."
+        )
+    best, least = _uninformed(frame, guess), math.inf
+    weights = best.weights
+    for attempt in range(attempts):
+        if least <= tol or clock.is_out:
+            break
+        form = forms[attempt // 2 % len(forms)]
+        if attempt > 1 and coefficients(frame, form) > 20 * coefficients(frame, forms[0]):
+            form = forms[0]
+        found = _attempt(solver, frame, form, weights, attempt % 2 == 1, tol, clock)
+        if found is None:
+            continue
+        lower = lower_bound(frame, frame.objective, found)[0]
+        value = frame.value(found.weights)
+        gap = (
+            value / lower - 1 + frame.region.violation(found.weights)[0] if lower > 0 else math.inf
+        )
+        if gap < least:
+            best, least = found, gap
+        weights = 0.9999 * best.weights + 0.0001 * weights
+    return best
+
+
+def _fits(solver: str, frame: Frame, form: str) -> bool:
+    too_wide = form == "sdp" and frame.rank > MAX_RANK.get(solver, 200)
+    return not too_wide and coefficients(frame, form) <= MAX_COEFFICIENTS
+
+
+def _uninformed(frame: Frame, guess: Guess) -> Iterate:
+    """Return the guess with its own gradient as the witness: true bounds, if loose ones."""
+    weights = 0.9 * guess.weights / guess.weights.sum() + 0.1 / len(guess.weights)
+    basis = frame.whitener(weights)
+    values, roots = frame.objective.transformed(basis).linearised()
+    witness = (roots * np.sqrt(values / values.max())[:, None, None] ** 8) @ basis.T
+    return Iterate(weights, witness, np.zeros(len(frame.region.rows)))
+
+
+def _attempt(
+    solver: str,
+    frame: Frame,
+    form: str,
+    near: FloatArray,
+    relative: bool,
+    tol: float,
+    clock: Clock,
+) -> Iterate | None:
+    """Solve in the basis and the units in which the design ``near`` has A = I and value 1."""
+    import cvxpy as cp
+
+    basis = frame.whitener(near)
+    scaled = frame.transformed(basis).rescaled(1 / frame.value(near))
+    units = near / (frame.region.costs @ near)
+    units = units if relative else np.full(len(near), units.mean())
+    variable = cp.Variable(len(near), nonneg=True)
+    posed = pose(scaled, cp.multiply(units, variable), form)
+    program = cp.Problem(cp.Minimize(posed.value), posed.constraints)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # "may be inaccurate": we measure that ourselves
+            program.solve(solver=solver, **_options(solver, tol, clock.left))
+    except cp.SolverError as error:
+        if "cannot solve" in str(error):
+            raise InputError(f"{solver} cannot solve this {form.upper()}: {error}") from error
+        return None
+    if variable.value is None or any(rule.dual_value is None for rule in posed.constraints):
+        return None
+    with np.errstate(all="ignore"):
+        weights = np.maximum(units * variable.value, _FLOOR * units)
+        try:
+            witness, prices = posed.duals()
+        except np.linalg.LinAlgError:
+            return None
+        found = Iterate(weights / weights.sum(), witness @ basis.T, prices)
+        is_sane = np.abs(witness).max() < 1e50 and np.isfinite(found.weights.sum() + prices.sum())
+    return found if is_sane and witness.any() else None
+
+
+def _options(solver: str, tol: float, seconds: float) -> dict[str, Any]:
+    seconds = min(max(seconds, 1e-3), 1e9)
+    if solver == "CLARABEL":
+        tight = max(tol / 10, 1e-13)
+        return {
+            "tol_gap_abs": tight,
+            "tol_gap_rel": tight,
+            "tol_feas": tight,
+            "time_limit": seconds,
+        }
+    if solver == "SCS":
+        tight = max(tol / 10, 1e-12)
+        return {"eps_abs": tight, "eps_rel": tight, "max_iters": 20_000, "time_limit_secs": seconds}
+    return {}

@@ -1,0 +1,186 @@
+"""The one way from a problem to a design."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from optdesign.criteria import XY, RhoStar
+from optdesign.design import Design
+from optdesign.errors import ConvergenceError, InputError
+from optdesign.evaluation import assess, normalised
+from optdesign.feasibility import some_design
+from optdesign.frame import Frame, Setting, setting_of
+from optdesign.inputs import FloatArray, positive
+from optdesign.problem import Problem, checked_problem
+from optdesign.solvers import conic
+from optdesign.solvers.cleaning import candidates
+from optdesign.solvers.clock import Clock
+from optdesign.solvers.newton import newton
+from optdesign.solvers.working_set import Outcome, Solver, solve_on_working_sets
+from optdesign.threads import few_threads
+
+DEFAULT_TOL = {"auto": 1e-8, "newton": 1e-8, "CLARABEL": 1e-6}
+OTHER_TOL = 1e-4
+_SPARE = {"newton": 100.0}  # aiming this far below tol separates the support from the rest
+
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A design, whatever its gap, with the working set and the iterate that it came from."""
+
+    design: Design
+    setting: Setting
+    outcome: Outcome | None
+
+
+def solve(
+    problem: Problem,
+    solver: str = "auto",
+    tol: float | None = None,
+    time_limit: float | None = None,
+    start: Any = None,
+    progress: Progress | None = None,
+) -> Design:
+    """Return a sparse design whose value is proved to be within ``tol`` of the optimum.
+
+    Parameters
+    ----------
+    problem : Problem
+    solver : str
+        ``"auto"`` solves small problems in cvxpy with Clarabel, and gives large ones, and any that
+        Clarabel leaves above ``tol``, to ``"newton"``. A solver that is named, such as
+        ``"CLARABEL"`` or ``"SCS"``, answers alone.
+    tol : float, optional
+        The largest ``gap`` allowed: by default 1e-8, but 1e-6 for Clarabel and 1e-4 for other
+        cvxpy solvers.
+    time_limit : float, optional
+        In seconds.
+    start : Design or array_like of shape (n,), optional
+        Weights from which to choose the first working set.
+    progress : callable, optional
+        Called with the gap so far, after each round.
+
+    Raises
+    ------
+    ConvergenceError
+        If the gap is above ``tol``. It carries the best design, whose bounds are true.
+    TieError, NotEstimableError, InfeasibleError, RankError
+        If the problem has no finite, trustworthy optimum.
+
+    Examples
+    --------
+    >>> design = solve(Problem(np.eye(3), XY()))
+    >>> round(design.value, 6), design.weights.round(4), design.gap <= 1e-8
+    (6.0, array([0.3333, 0.3333, 0.3333]), True)
+    """
+    checked_problem(problem)
+    if not isinstance(solver, str):
+        raise InputError(f"solver must be a name such as 'auto' or 'SCS', but is {solver!r}.")
+    solver = solver.lower() if solver.lower() in DEFAULT_TOL else conic.checked_name(solver)
+    tol = DEFAULT_TOL.get(solver, OTHER_TOL) if tol is None else positive(tol, "tol")
+    clock = Clock(math.inf if time_limit is None else positive(time_limit, "time_limit"))
+    if start is not None:
+        start = normalised(getattr(start, "weights", start), problem.shape[0], "start")
+    design = optimise(problem, solver, tol, clock, start, progress).design
+    if design.gap <= tol:
+        return design
+    if clock.is_out:
+        cause, remedy = f"reached time_limit={time_limit}", "Allow more time"
+    elif "newton" in design.solver:
+        cause, remedy = "stopped", "Use prove for more digits than floats hold"
+    else:
+        cause, remedy = "stopped", "Use solver='newton'"
+    raise ConvergenceError(
+        f"{design.solver} {cause} at a gap of {design.gap:.2g}, above tol={tol:g}. {remedy}, or "
+        "raise tol. The best design and its true bounds are in this error's .design.",
+        design,
+    )
+
+
+def rho_star(arms: Any, theta: Any, items: Any = None, top: int = 1, **options: Any) -> Design:
+    """Return ``solve(Problem(arms, RhoStar(theta, items, top)), **options)``.
+
+    Examples
+    --------
+    >>> round(rho_star([[1, 0], [0, 1], ["99/101", "20/101"]], theta=[1, 0]).value, 4)
+    121.0
+    """
+    return solve(Problem(arms, RhoStar(theta, items, top)), **options)
+
+
+def xy_allocation(arms: Any, items: Any = None, **options: Any) -> Design:
+    """Return ``solve(Problem(arms, XY(items)), **options)``.
+
+    Examples
+    --------
+    >>> round(xy_allocation(np.eye(5)).value, 5)
+    10.0
+    """
+    return solve(Problem(arms, XY(items)), **options)
+
+
+def optimise(
+    problem: Problem,
+    solver: str = "newton",
+    tol: float = 1e-8,
+    clock: Clock | None = None,
+    start: FloatArray | None = None,
+    progress: Progress | None = None,
+) -> Solution:
+    """Change basis, solve on working sets, clean, sparsify and bound. Arguments are not checked."""
+    clock = clock or Clock()
+    with few_threads(5 * problem.shape[1]):
+        setting = setting_of(problem)
+        if setting.start_value == 0:
+            weights = np.zeros(problem.shape[0])
+            weights[setting.arms[setting.anchor]] = some_design(
+                setting.frame.region.restricted(setting.anchor)
+            )
+            return Solution(
+                Design(problem, weights, 0.0, 0.0, "none", setting.basis.rank), setting, None
+            )
+        if start is not None:
+            start = start[setting.arms] if start[setting.arms].any() else None
+        route: list[tuple[str, Solver]] = [("newton", newton)]
+        if solver == "auto" and is_classroom_size(setting.frame):
+            route.insert(0, ("CLARABEL", partial(conic.conic, "CLARABEL", 2)))
+        elif solver not in ("auto", "newton"):
+            route = [(solver, partial(conic.conic, solver, 6))]
+        lower, best, value, names = 0.0, np.zeros(0), math.inf, []
+        for name, method in route:
+            names.append(name)
+            aim = max(min(tol, 1e-3) / _SPARE.get(name, 4.0), 1e-13)
+            outcome = solve_on_working_sets(setting, method, aim, clock, start, progress)
+            lower = max(lower, outcome.lower)
+            for shares, leak in candidates(outcome, method, tol, clock):
+                weights = np.zeros(problem.shape[0])
+                weights[setting.arms[outcome.arms]] = shares
+                found = assess(problem, weights)
+                upper = (math.sqrt(found.value * (1 + found.margin)) + leak) ** 2
+                if upper < value:
+                    best, value = weights, upper
+                if value <= lower * (1 + tol):
+                    break
+            if value <= lower * (1 + tol) or clock.is_out:
+                break
+        if not best.size:
+            best = np.zeros(problem.shape[0])
+            arms = setting.arms[setting.anchor]
+            best[arms] = some_design(setting.frame.region.restricted(setting.anchor))
+            found = assess(problem, best)
+            value = found.value * (1 + found.margin)
+    design = Design(problem, best, float(value), float(lower), "+".join(names), setting.basis.rank)
+    return Solution(design, setting, outcome)
+
+
+def is_classroom_size(frame: Frame) -> bool:
+    """Whether cvxpy takes about 50 ms at most: a rule on the problem's shape alone."""
+    return frame.rank <= 8 and len(frame.arms) <= 100 and len(frame.objective) <= 300

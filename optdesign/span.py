@@ -1,0 +1,158 @@
+"""The rank of a set of vectors, and the test of whether another vector lies in their span."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from optdesign.errors import RankError
+from optdesign.inputs import EPS, FloatArray, IntArray
+from optdesign.linalg import blocks, squares, triangle
+from optdesign.rows import Rows, Table, from_flint, to_flint
+
+# Singular values are relative to the largest, after rows and columns are equilibrated.
+NOISE = 1e-14  # below this, one is rounding
+SOUND = 1e-12  # above this, one is real
+CLEAR = 1e-6  # a spectrum that falls from above this to noise has a gap
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """A subspace, as the columns that determine the others and the relations that say how.
+
+    ``doubt`` is None if the relations hold exactly. Otherwise they hold to rounding, and
+    ``y[columns] @ doubt`` measures how far that rounding can move the relations at y.
+    """
+
+    columns: IntArray
+    relations: Table
+    doubt: FloatArray | None = None
+    is_exact: bool = False
+    scale: FloatArray | float = 1.0  # the sizes of the columns
+
+    def residuals(self, rows: Rows) -> FloatArray:
+        """Return how far each row breaks each relation: zero where that is mere rounding."""
+        null = self.relations.floats
+        if not null.size:
+            return np.zeros((len(rows), 0))
+        if self.is_exact and rows.table.is_exact:
+            return rows.times(self.relations)[0]
+        result = np.empty((len(rows), null.shape[1]))
+        for part in blocks(len(rows), rows.width):
+            values, sizes = rows.floats(part), rows.sizes(part)
+            allowed = 16 * EPS * (sizes @ np.abs(null))
+            if self.doubt is not None:
+                spread = np.sqrt(squares(values[:, self.columns] @ self.doubt))
+                allowed += np.outer(spread, null[self.columns].any(axis=0))
+            found = values @ null
+            result[part] = np.where(np.abs(found) > allowed, found, 0)
+        return result
+
+    def outside(self, rows: Rows) -> NDArray[np.bool_]:
+        """Mark the rows that are not in the span."""
+        return np.asarray(self.residuals(rows).any(axis=1))
+
+
+def everything(width: int) -> Span:
+    """Return the whole space."""
+    return Span(np.arange(width), Table(np.zeros((width, 0))))
+
+
+def span_of(parts: Sequence[Rows], strict: bool) -> Span:
+    """Return the span of all the rows in ``parts``.
+
+    Exact input has its exact rank. Floats have their numerical rank if their spectrum has a gap.
+    If it has none, ``strict`` refuses them; otherwise they count as the binary numbers they are.
+    """
+    width = parts[0].width
+    root, scale, live = _equilibrated(parts)
+    spectrum = np.linalg.svd(root, compute_uv=False) if live.size else np.zeros(0)
+    top = spectrum.max(initial=0.0)
+    rank = int((spectrum > NOISE * top).sum())
+    last = spectrum[rank - 1] / top if rank else 1.0
+    if rank == width and last > SOUND:
+        return everything(width)
+    if all(part.table.is_exact for part in parts):
+        return replace(_exact_span(parts, is_exact=True), scale=scale)
+    if last > CLEAR:
+        return _numerical_span(root, scale, live, spectrum, rank)
+    span = _exact_span(parts, is_exact=False) if last > SOUND or not strict else None
+    if span is None or (strict and len(span.columns) != rank):
+        raise RankError(
+            "The rank of the arms cannot be told from floats: their singular values slide down "
+            f"to {spectrum[-1] / top:.0e} of the largest with no gap. Centre and scale the "
+            "factors, use an orthogonal basis, add a prior, or pass exact numbers (integers, "
+            'Fractions, or strings such as "0.1").'
+        )
+    return replace(span, scale=scale)
+
+
+def _equilibrated(parts: Sequence[Rows]) -> tuple[FloatArray, FloatArray, IntArray]:
+    """Return a root of the Gram matrix of the non-zero columns, their scales, and which they are."""
+    pieces = [(rows, part) for rows in parts for part in blocks(len(rows), rows.width)]
+    sizes = np.zeros(parts[0].width)
+    for rows, part in pieces:
+        sizes = np.maximum(sizes, np.abs(rows.floats(part)).max(axis=0))
+    live = np.flatnonzero(sizes)
+    roots = [np.zeros((0, len(live)))]
+    for rows, part in pieces:
+        block = rows.floats(part)[:, live] / sizes[live]
+        peak = np.abs(block).max(axis=1, keepdims=True, initial=0.0)
+        roots.append(triangle(block / np.where(peak > 0, peak, 1)))
+    root = triangle(np.concatenate(roots))
+    norms = np.sqrt(squares(root.T))
+    scale = np.ones(len(sizes))
+    scale[live] = sizes[live] * norms
+    return root / norms, scale, live
+
+
+def _numerical_span(
+    root: FloatArray, scale: FloatArray, live: IntArray, spectrum: FloatArray, rank: int
+) -> Span:
+    upper, order = scipy.linalg.qr(root, mode="r", pivoting=True, check_finite=False)
+    columns, dependent = live[order[:rank]], live[order[rank:]]
+    inverse = np.linalg.inv(upper[:rank, :rank])
+    relations = np.eye(len(scale))
+    relations[np.ix_(columns, dependent)] = -inverse @ upper[:rank, rank:]
+    relations = np.delete(relations, columns, axis=1)
+    noise = 16 * EPS * spectrum[0] + 4 * spectrum[rank:].max(initial=0.0)
+    doubt = noise * np.sqrt(squares(relations.T).max()) * inverse / scale[columns, None]
+    return Span(columns, Table(relations / scale[:, None]), doubt, scale=scale)
+
+
+def _exact_span(parts: Sequence[Rows], is_exact: bool) -> Span:
+    """Row-reduce a sample exactly, then add the rows that break its relations, until none does."""
+    width = parts[0].width
+    known = np.zeros((0, width), object)
+    pending = [rows for rows in parts if len(rows)]
+    span = Span(np.arange(0), Table(np.eye(width)), None, is_exact)
+    while pending:
+        sample = [
+            from_flint(rows.exact(np.arange(0, len(rows), 1 + len(rows) // (2 * width))))
+            for rows in pending
+        ]
+        echelon, rank = to_flint(np.concatenate([known, *sample])).rref()
+        known = from_flint(echelon)[:rank]
+        columns = (known != 0).argmax(axis=1) if rank else np.arange(0)
+        relations = np.eye(width, dtype=object)
+        relations[columns] -= known
+        span = Span(columns, _tidied(np.delete(relations, columns, axis=1)), None, is_exact)
+        if rank == width:
+            break
+        broken = [np.flatnonzero(rows.times(span.relations)[0].any(axis=1)) for rows in pending]
+        pending = [rows.take(at) for rows, at in zip(pending, broken, strict=True) if at.size]
+    return span
+
+
+def _tidied(relations: NDArray[np.object_]) -> Table:
+    """Scale relations to small integers where we can, since floats multiply those exactly."""
+    for column in relations.T:
+        denominator = math.lcm(*(cell.denominator for cell in column))
+        if denominator < 2**20:
+            column *= denominator
+    return Table(relations)

@@ -1,0 +1,176 @@
+"""Seeded problems of the kinds that break solvers. ``problem(seed)`` cycles through them all."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+from scipy.optimize import LinearConstraint
+
+import optdesign as od
+
+
+def _any_criterion(rng, arms, full_rank=True):
+    n, d = arms.shape
+    inside = rng.normal(size=(int(rng.integers(1, 6)), n)) @ arms / n**0.5
+    kinds = [
+        lambda: od.RhoStar(rng.normal(size=d)),
+        lambda: od.RhoStar(rng.normal(size=d), top=min(2, len(np.unique(arms, axis=0)) - 1)),
+        od.XY,
+        od.G,
+        od.I,
+        lambda: od.C(inside[0]),
+        lambda: od.Minimax(inside),
+        lambda: od.L(inside),
+        *([od.A, od.D, od.E] if full_rank and np.linalg.matrix_rank(arms) == d else []),
+    ]
+    return od.Problem(arms, kinds[rng.integers(len(kinds))]())
+
+
+def gaussian(rng):
+    d = int(rng.integers(1, 11))
+    return _any_criterion(rng, rng.normal(size=(int(rng.integers(d + 1, 30 * d)), d)))
+
+
+def sphere(rng):
+    d = int(rng.integers(2, 9))
+    arms = od.instances.sphere(int(rng.integers(d + 1, 300)), d, int(rng.integers(2**31))).arms
+    return _any_criterion(rng, arms)
+
+
+def transductive(rng):
+    d = int(rng.integers(2, 9))
+    arms, items = rng.normal(size=(5 * d, d)), rng.normal(size=(int(rng.integers(2, 30)), d))
+    kinds = [od.RhoStar(rng.normal(size=d), items), od.XY(items), od.G(items), od.I(items)]
+    return od.Problem(arms, kinds[rng.integers(4)])
+
+
+def singular(rng):
+    """The directions are short combinations of a few arms, so the optimum needs only those."""
+    d = int(rng.integers(3, 10))
+    n = int(rng.integers(d + 1, 8 * d))
+    if rng.random() < 0.5:
+        arms = np.vander(np.linspace(-1, 1, n), d, increasing=True)
+    else:
+        arms = rng.normal(size=(n, d))
+        arms /= np.linalg.norm(arms, axis=1, keepdims=True)
+    few = arms[rng.choice(n, int(rng.integers(1, d)), replace=False)]
+    directions = rng.integers(0, 3, size=(int(rng.integers(1, 4)), len(few))) @ few
+    directions = np.vstack([few[:1], directions]) if rng.random() < 0.5 else few
+    return od.Problem(arms, (od.Minimax if rng.random() < 0.8 else od.L)(directions))
+
+
+def equal_gaps(rng):
+    k = int(rng.integers(2, 45))
+    theta = np.zeros(k)
+    theta[0] = 10 ** rng.uniform(-3, 1)
+    theta[1 : int(rng.integers(1, k))] = -theta[0] * rng.integers(0, 2)
+    return od.Problem(np.eye(k), od.XY() if rng.random() < 0.25 else od.RhoStar(theta))
+
+
+def spread_gaps(rng):
+    """Gaps over eight decades, on basis vectors, on a rotation of them, or with extra arms."""
+    k = int(rng.integers(3, 12))
+    theta = np.append(0, -(10 ** rng.uniform(-8, 0, k - 1)))
+    items = np.eye(k) if rng.random() < 0.5 else np.linalg.qr(rng.normal(size=(k, k)))[0]
+    extra = rng.normal(size=(int(rng.integers(0, 2)) * 2 * k, k)) / (2 * k**0.5)
+    return od.Problem(np.vstack([items, extra]), od.RhoStar(theta @ items, items))
+
+
+def symmetric(rng):
+    kind = rng.integers(3)
+    if kind == 0:
+        arms = np.array(list(itertools.product([-1.0, 1.0], repeat=int(rng.integers(2, 7)))))
+    elif kind == 1:
+        angles = np.linspace(0, 2 * np.pi, int(rng.integers(3, 200)), endpoint=False)
+        arms = np.column_stack([np.cos(angles), np.sin(angles)])
+    else:
+        grid = np.array(list(itertools.product([-1.0, 0.0, 1.0], repeat=int(rng.integers(1, 4)))))
+        pairs = itertools.combinations_with_replacement([np.ones(len(grid)), *grid.T], 2)
+        arms = np.column_stack([first * second for first, second in pairs])
+    return _any_criterion(rng, arms)
+
+
+def degenerate(rng):
+    """Copies, near copies, mirror images and zeros among the arms, in wild units."""
+    d = int(rng.integers(2, 7))
+    base = rng.normal(size=(int(rng.integers(d + 1, 4 * d)), d))
+    near = base + 10 ** rng.uniform(-9, -3) * rng.normal(size=base.shape)
+    arms = np.vstack([base, base[:3], -base[:2], near, np.zeros((1, d))])
+    return _any_criterion(rng, rng.permutation(arms) * 10 ** rng.uniform(-3, 3, d))
+
+
+def polynomial(rng):
+    grid = np.linspace(rng.choice([-1, 0]), 1, int(rng.choice([21, 101, 501, 2001])))
+    arms = np.vander(grid, int(rng.integers(2, 10)), increasing=True)
+    if rng.random() < 0.3:
+        powers = np.arange(arms.shape[1])
+        kinds = [np.eye(len(powers))[rng.choice(powers)], rng.uniform(-1.5, 1.5) ** powers]
+        return od.Problem(arms, od.C(kinds[rng.integers(2)]))
+    return _any_criterion(rng, arms)
+
+
+def binary(rng):
+    d = int(rng.integers(2, 13))
+    arms = (rng.random((int(rng.integers(3, 150)), d)) < rng.uniform(0.15, 0.6)).astype(float)
+    arms[:2] = np.eye(2, d)
+    problem = _any_criterion(rng, arms)
+    if isinstance(problem.criterion, od.C | od.Minimax | od.L):
+        return od.Problem(arms, od.Minimax(rng.integers(-1, 2, size=(3, len(arms))) @ arms))
+    return problem
+
+
+def deficient(rng):
+    rank = int(rng.integers(1, 7))
+    thin = rng.normal(size=(int(rng.integers(rank + 2, 80)), rank))
+    return _any_criterion(rng, thin @ rng.normal(size=(rank, rank + 3)), full_rank=False)
+
+
+FAMILIES = [
+    gaussian,
+    sphere,
+    transductive,
+    singular,
+    equal_gaps,
+    spread_gaps,
+    symmetric,
+    degenerate,
+    polynomial,
+    binary,
+    deficient,
+]
+
+
+def with_options(problem, rng):
+    """Add caps, constraints, costs and a prior at random, keeping the problem feasible."""
+    n, d = problem.shape
+    inside = rng.dirichlet(np.full(n, 5.0))
+    chosen = rng.random(5) < 0.3
+    chosen[rng.integers(5)] = True
+    options = {}
+    if chosen[0]:
+        options["max_weight"] = inside.max() * 10 ** rng.uniform(0, 1)
+    if chosen[1]:
+        count = int(rng.integers(1, 4))
+        rows = rng.normal(size=(count, n)) if rng.random() < 0.5 else rng.random((count, n)) < 0.4
+        level, is_equal = rows @ inside, rng.random(count) < 0.3
+        options["constraints"] = LinearConstraint(
+            rows, np.where(is_equal, level, -np.inf), level + np.where(is_equal, 0, 0.01)
+        )
+    if chosen[2]:
+        options["costs"] = 10 ** rng.uniform(-1.5, 1.5, n)
+    if chosen[3]:
+        sizes = np.abs(problem.arms).max(axis=0)
+        root = np.eye(d) if rng.random() < 0.5 else rng.normal(size=(2 * d, d))
+        options["prior"] = 10 ** rng.uniform(-4, 1) * (root * sizes).T @ (root * sizes)
+    if chosen[4]:
+        options["prior_counts"] = rng.multinomial(int(rng.integers(1, 20)), inside)
+    if chosen[3] or chosen[4]:
+        options["runs"] = int(rng.integers(5, 200))
+    return dataclasses.replace(problem, **options)
+
+
+def problem(seed, options=False):
+    """Return the problem of this seed, from ``FAMILIES[seed % len(FAMILIES)]``."""
+    rng = np.random.default_rng(seed)
+    plain = FAMILIES[seed % len(FAMILIES)](rng)
+    return with_options(plain, rng) if options else plain
