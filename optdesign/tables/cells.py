@@ -1,0 +1,135 @@
+"""What one cell means: a number as typed, a number in disguise, or text."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optdesign.inputs import LARGEST, FloatArray
+
+TEXT = np.dtypes.StringDType()
+Cells = NDArray[Any]
+
+_LONGEST = 2000  # characters in a number
+_SMALLEST = 1e-300
+_MINUS = str.maketrans(dict.fromkeys("−–‒‐‑", "-"))
+_NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,4})?|\d+/0*[1-9]\d*)")
+_TRUTH = {"true": "1", "false": "0"}  # how pandas and R write indicator columns
+_MISSING = re.compile(r"|[-–—?.]|n/?a|[+-]?(?:nan|inf|infinity|∞)|null|#[a-z/0]+[!?]?", re.I)
+# Digits with a unit, a currency, brackets or grouping: "5 mg", "$3", "(0.5)", "1 234,5".
+_DISGUISED = re.compile(r"[^\w#]{0,3}\d[\d.,'’\s]*(?:[eE][+-]?\d+)?(?:[^\w\s]{1,2}|\s\S+|°\w)?")
+_THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
+# A spreadsheet runs a cell that starts so. A lone sign, the usual name of a level, is harmless.
+_FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-].)", re.S)
+
+
+def number(cell: str, decimal: str) -> str | None:
+    """Spell a cell as Python spells numbers, or return None if it is not a number in range.
+
+    ``decimal`` is the file's decimal mark, or empty where neither mark can be trusted.
+
+    Examples
+    --------
+    >>> number("−1,50", ","), number("1,234.5", ".")
+    ('-1.50', None)
+    """
+    if len(cell) > _LONGEST or any(mark in cell for mark in ".," if mark != decimal):
+        return None
+    cell = _TRUTH.get(cell.lower(), cell).translate(_MINUS).replace(",", ".")
+    if not _NUMBER.fullmatch(cell):
+        return None
+    size: Any = abs(Fraction(cell)) if "/" in cell else Decimal(cell).copy_abs()
+    return cell if size == 0 or _SMALLEST <= size <= LARGEST else None
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark."""
+    return number(cell, "," if "," in cell else ".") is not None
+
+
+def resembles_number(cell: str) -> bool:
+    """Whether a cell was meant as a number, although it may not read as one."""
+    return is_number(cell) or (len(cell) < 100 and _DISGUISED.fullmatch(cell) is not None)
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a cell is empty, or what programs write in place of a number."""
+    return _MISSING.fullmatch(cell) is not None
+
+
+def may_be_thousands(cell: str) -> bool:
+    """Whether a cell such as ``1,234`` reads as a whole number too."""
+    return _THOUSANDS.fullmatch(cell) is not None
+
+
+def parse(column: Cells, decimal: str) -> tuple[Cells, FloatArray] | int:
+    """Return a column's numbers, as typed and as floats, or the position of its first bad cell."""
+    if number(column[0], decimal) is None:
+        return 0
+    nearest = _nearest(column) if decimal == "." else None
+    if nearest is not None:
+        return column, nearest
+    typed = column.tolist()
+    if decimal and not any(("," if decimal == "." else ".") in cell for cell in typed):
+        column = np.array([cell.replace(",", ".").replace("−", "-") for cell in typed], TEXT)
+        if (nearest := _nearest(column)) is not None:
+            return column, nearest
+    spelled: dict[str, str] = {}
+    for position, cell in enumerate(typed):
+        if cell not in spelled:
+            if (found := number(cell, decimal)) is None:
+                return position
+            spelled[cell] = found
+    values = {cell: float(Fraction(found)) for cell, found in spelled.items()}
+    return np.array([spelled[cell] for cell in typed], TEXT), np.array([values[c] for c in typed])
+
+
+def is_float_dump(cell: str) -> bool:
+    """Whether a number has the 15 or more digits with which programs print a binary float.
+
+    Examples
+    --------
+    >>> [is_float_dump(cell) for cell in ("0.30000000000000004", "0.3", "0.30000000000000000001")]
+    [True, False, False]
+    """
+    if len(cell) < 15 or "/" in cell:
+        return False
+    typed, nearest = Decimal(cell), float(cell)
+    digits = len("".join(map(str, typed.as_tuple().digits)).rstrip("0"))
+    # Fourteen, because one in ten 15-digit prints ends in a zero that is not written.
+    if digits < 14 or (nearest.is_integer() and abs(nearest) < 2**53):
+        return False
+    return typed in (Decimal(f"{nearest:.{digits - 1}e}"), Decimal(repr(nearest)))
+
+
+def guard(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def as_text(cell: str) -> str:
+    """Undo :func:`guard`, and spell accents in one way so that equal labels compare equal."""
+    if cell.startswith("'") and _FORMULA.match(cell):
+        cell = cell[1:]
+    return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
+
+
+def _nearest(column: Cells) -> FloatArray | None:
+    """Convert a column in bulk, leaving only the doubtful cells to :func:`number`."""
+    try:
+        with np.errstate(over="ignore"):
+            nearest = column.astype(np.float64)
+    except ValueError:
+        return None
+    size = np.abs(nearest)
+    doubtful = ~((size > _SMALLEST) & (size < LARGEST))
+    doubtful |= (np.strings.str_len(column) > _LONGEST) | (np.strings.find(column, "_") >= 0)
+    if any(number(cell, ".") is None for cell in set(column[doubtful].tolist())):
+        return None
+    return nearest

@@ -1,0 +1,155 @@
+"""Write results whole or not at all, never over an input, and with text kept as text."""
+
+from __future__ import annotations
+
+import csv
+import html
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from optdesign.errors import InputError
+from optdesign.tables import cells, workbook
+
+PathLike = str | os.PathLike[str]
+Rows = Sequence[Sequence[Any]]
+
+_FORMATS = (".csv", ".tsv", ".txt", ".xlsx", ".html", ".md", ".tex")
+_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # at the start of a row, these two would be read as part of the \\ before them
+    "*": "{*}",
+}
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Refuse a path that is one of ``inputs`` under any name, or where no file can be put."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path} is not an ordinary file, so it cannot be written.")
+    if not target.parent.is_dir():
+        raise InputError(f"{path} cannot be written: there is no folder {Path(path).parent}.")
+    for source in inputs if target.exists() else ():
+        if source is not None and os.path.exists(source) and target.samefile(source):
+            raise InputError(f"{path} is also an input, and would be lost. Choose another name.")
+
+
+def table_format(path: PathLike) -> str:
+    """Return the suffix that decides how :func:`write_table` writes to ``path``."""
+    suffix = Path(path).suffix.lower() or ".csv"
+    if suffix not in _FORMATS:
+        raise InputError(f"{path}: the name of a table must end in one of {', '.join(_FORMATS)}.")
+    return suffix
+
+
+@contextmanager
+def atomic(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
+    """Give a temporary path with the same suffix, and move it to ``path`` if all goes well."""
+    check_output(path, inputs)
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".{secrets.token_hex(8)}{Path(path).suffix}")
+    try:
+        temporary.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, temporary)
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_table(
+    path: PathLike,
+    columns: Mapping[str, Iterable[Any]],
+    *,
+    inputs: Iterable[PathLike | None] = (),
+    decimal: str = ".",
+) -> None:
+    """Write named columns as .csv, .tsv, .txt, .xlsx, .html, .md or .tex, by the path's suffix.
+
+    Strings stay text in every format, numbers keep all their digits (about 16 in xlsx), and
+    ``None`` is an empty cell.
+
+    Parameters
+    ----------
+    path : path-like
+    columns : mapping or DataFrame
+    inputs : iterable of path-like
+        Files that must not be replaced.
+    decimal : {".", ","}
+        With a decimal comma, a CSV file is separated by semicolons.
+    """
+    suffix = table_format(path)
+    lists = [c.tolist() if hasattr(c, "tolist") else list(c) for _, c in columns.items()]
+    if len(set(map(len, lists))) > 1:
+        raise InputError(f"Columns must have one length, not {sorted(set(map(len, lists)))}.")
+    rows = [[str(name) for name in columns], *zip(*lists, strict=True)]
+    with atomic(path, inputs) as temporary:
+        if suffix == ".xlsx":
+            workbook.write(temporary, rows)
+        elif suffix in _PAGES:
+            temporary.write_text("\n".join(_PAGES[suffix](rows)) + "\n", encoding="utf-8")
+        else:
+            separator = "\t" if suffix != ".csv" else ";" if decimal == "," else ","
+            _write_delimited(temporary, rows, separator, decimal or ".")
+
+
+def _spelled(rows: Rows, escape: Callable[[str], str], decimal: str = ".") -> Iterator[list[str]]:
+    def spell(cell: Any) -> str:
+        if isinstance(cell, str):
+            return escape(cell)
+        return "" if cell is None else str(cell).replace(".", decimal)
+
+    return (list(map(spell, row)) for row in rows)
+
+
+def _write_delimited(path: Path, rows: Rows, separator: str, decimal: str) -> None:
+    plain = all(cell.isascii() for row in rows for cell in row if isinstance(cell, str))
+    # Without a byte-order mark, Excel reads UTF-8 as the local code page.
+    with path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as stream:
+        csv.writer(stream, delimiter=separator).writerows(_spelled(rows, cells.guard, decimal))
+
+
+def _html(rows: Rows) -> Iterator[str]:
+    yield '<!doctype html>\n<meta charset="utf-8">\n<table>'
+    for at, row in enumerate(_spelled(rows, html.escape)):
+        tag = "td" if at else "th"
+        yield f"<tr>{''.join(f'<{tag}>{cell}</{tag}>' for cell in row)}</tr>"
+    yield "</table>"
+
+
+def _markdown(rows: Rows) -> Iterator[str]:
+    def escape(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&$~{}]", r"\\\g<0>", " ".join(text.split()))
+
+    for at, row in enumerate(_spelled(rows, escape)):
+        yield f"| {' | '.join(row)} |"
+        if at == 0:
+            yield "|---" * len(row) + "|"
+
+
+def _latex(rows: Rows) -> Iterator[str]:
+    def escape(text: str) -> str:
+        return "".join(_LATEX.get(char, char) for char in " ".join(text.split()))
+
+    yield f"\\begin{{tabular}}{{{'l' * len(rows[0])}}}"
+    for at, row in enumerate(_spelled(rows, escape)):
+        yield " & ".join(row) + (r" \\" if at else r" \\ \hline")
+    yield r"\end{tabular}"
+
+
+_PAGES = {".html": _html, ".md": _markdown, ".tex": _latex}
