@@ -12,7 +12,7 @@ from optdesign import inputs
 from optdesign.errors import InputError, TooLargeError
 from optdesign.inputs import FloatArray, IntArray, Numbers
 
-__all__ = ["exponents", "polynomial"]
+__all__ = ["as_points", "exponents", "polynomial"]
 
 MOST_ENTRIES = 10**9
 MOST_FEATURES = 10**5

@@ -1,0 +1,82 @@
+"""Play a policy for a fixed number of steps, and count what it lost."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import optdesign as od
+from optdesign import inputs
+from optdesign.inputs import FloatArray, IntArray
+
+if TYPE_CHECKING:
+    from bandits.environments import Environment
+    from bandits.ucb import UCB
+
+MOST_STEPS = 10**8
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    r"""What a policy did, step by step.
+
+    Attributes
+    ----------
+    choices : ndarray, shape (horizon,)
+        The index of the arm pulled at each step.
+    rewards : ndarray, shape (horizon,)
+    counts : ndarray, shape (n,)
+        How often each arm was pulled.
+    regret : ndarray, shape (horizon,), or None
+        :math:`\sum_{s \le t} (\max_x f(x) - f(x_s))`, from the true means and so free of the
+        rewards' noise. None where the environment does not know its means.
+    """
+
+    choices: IntArray
+    rewards: FloatArray
+    counts: IntArray
+    regret: FloatArray | None
+
+    def __str__(self) -> str:
+        most = int(self.counts.argmax())
+        regret = "unknown" if self.regret is None else f"{self.regret[-1]:.6g}"
+        return (
+            f"{len(self.choices):,} steps, regret {regret}; "
+            f"arm {most} was pulled most, {self.counts[most]:,} times"
+        )
+
+
+def play(policy: UCB, environment: Environment, horizon: int) -> Trace:
+    """Let ``policy`` pull ``horizon`` arms of ``environment``, learning as it goes.
+
+    The two must list the same arms in the same order, though the policy may see them through
+    a feature map. The policy keeps what it learned, also after an error.
+
+    Examples
+    --------
+    >>> import bandits
+    >>> arms = [[1, 0], [0, 1]]
+    >>> environment = bandits.LinearBandit(arms, theta=[0, 1], sigma=0.01)
+    >>> trace = play(bandits.LinUCB(arms, sigma=0.01), environment, horizon=100)
+    >>> float(trace.regret[-1]), trace.counts.tolist()
+    (1.0, [1, 99])
+    """
+    horizon = inputs.whole(horizon, "horizon")
+    if horizon > MOST_STEPS:
+        raise od.TooLargeError(f"horizon is {horizon:,}, past the limit of {MOST_STEPS:,} steps.")
+    count = len(environment.arms)
+    if len(policy.arms) != count:
+        raise od.InputError(
+            f"The policy has {len(policy.arms)} arms, but the environment has {count}."
+        )
+    choices, rewards = np.empty(horizon, np.int64), np.empty(horizon)
+    for step in range(horizon):
+        choices[step] = arm = policy.select()
+        rewards[step] = reward = environment.sample(arm)
+        policy.update(arm, reward)
+    means = environment.means
+    regret = None if means is None else inputs.frozen(np.cumsum((means.max() - means)[choices]))
+    counts = np.bincount(choices, minlength=count)
+    return Trace(inputs.frozen(choices), inputs.frozen(rewards), inputs.frozen(counts), regret)
