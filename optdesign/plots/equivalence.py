@@ -1,0 +1,159 @@
+"""The equivalence theorem: the sensitivity function touches its bound on the support."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from optdesign.criteria import D
+from optdesign.errors import InputError
+from optdesign.evaluation import assess
+from optdesign.extras import require
+from optdesign.features import as_points
+from optdesign.frame import setting_of
+from optdesign.inputs import FloatArray, rounded
+from optdesign.linalg import squares
+from optdesign.plots import style
+from optdesign.plots.geometry import is_plain_g
+from optdesign.plots.subject import costs_of, options_of, refuse_options, title_of, unpack
+from optdesign.problem import Problem
+from optdesign.solving import optimise
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ALLOWED = ("costs", "prior", "prior_counts")
+_TOUCH = 1e-3  # an excess below this share of the bound is too small to see
+_FEW = 25  # up to this many arms, each is marked, since the line between them means nothing
+
+
+def sensitivity(
+    design: Any, points: Any = None, weights: Any = None, ax: Axes | None = None
+) -> Axes:
+    r"""Draw the sensitivity function over one or two factors, with its bound and the support.
+
+    It is the gain from moving weight to an arm: :math:`x^\top A^{-1} x` for D and G, and
+    :math:`\|Y A^{-1} x\|^2` for A, I, L and C. A design is optimal exactly when no arm is above
+    the bound, and its support then touches the bound.
+
+    Where the criterion has no derivative (several directions, E, a singular design), the curve
+    is :math:`x^\top W x` for the optimum's dual witness W, and is labelled so. Every optimal
+    design lies where that touches its bound, but not every such design is optimal.
+
+    Parameters
+    ----------
+    design : Design or Problem
+        Without caps or constraints.
+    points : array_like, shape (n,), (n, 1) or (n, 2), optional
+        The factor levels of each arm; a DataFrame's columns name the axes. By default, the
+        arms' numbers.
+    weights : array_like, shape (n,), optional
+        Weights or counts to draw instead of the design's.
+    ax : Axes, optional
+    """
+    problem, shares = unpack(design, weights)
+    refuse_options(problem, "sensitivity", ALLOWED)
+    names = [style.text(name) for name in getattr(points, "columns", ())]
+    if points is None:
+        points, names = np.arange(len(shares)), ["arm"]
+    levels = rounded(as_points(points, "points"))
+    if len(levels) != len(shares) or levels.shape[1] > 2:
+        raise InputError(
+            f"points must give one or two factors for each of the {len(shares)} arms, but has "
+            f"shape {levels.shape}."
+        )
+    if levels.shape[1] == 2 and not spans_plane(levels):
+        raise InputError("points lie on one line; pass only one of the two factors.")
+    values, bound, name = _sensitivities(problem, shares)
+    if levels.shape[1] == 1:
+        ax = style.axes(ax)
+        entries = _curve(ax, levels[:, 0], values, bound, shares)
+        ax.set_xlabel((names or ["x"])[0], **style.PLAIN)
+        ax.set_ylabel(name)
+    else:
+        ax = style.axes(ax, 5.8, 5.0)
+        entries = _surface(ax, levels, values, bound, shares, name)
+        ax.set_xlabel((names or ["x₁"])[0], **style.PLAIN)
+        ax.set_ylabel((names or ["x₂"])[-1], **style.PLAIN)
+    ax.set_title(title_of(problem, shares), pad=10)
+    style.legend(ax, [style.weight_key(), *entries], ncols=3)
+    return ax
+
+
+def spans_plane(levels: FloatArray) -> bool:
+    """Whether points with two factors can be triangulated."""
+    spread = np.ptp(levels, axis=0)
+    return bool(spread.all()) and np.linalg.matrix_rank((levels - levels[0]) / spread, 1e-9) == 2
+
+
+def _sensitivities(problem: Problem, weights: FloatArray) -> tuple[FloatArray, float, str]:
+    """Return each arm's sensitivity for a unit of cost, the bound, and the function's name."""
+    found, costs = assess(problem, weights), costs_of(problem)
+    if not 0 < found.value < np.inf:
+        raise InputError(f"The criterion is {found.value} at these weights, so it has no slope.")
+    frame = setting_of(problem).frame
+    is_d = isinstance(problem.criterion, D) or (is_plain_g(problem) and not options_of(problem))
+    is_smooth = len(frame.objective) == 1 and frame.objective.curvature is not None
+    name = "sensitivity"
+    if found.basis.rank == frame.rank and (is_d or is_smooth):
+        whitener = frame.whitener(weights)
+        if is_d:
+            values = squares(frame.arms @ whitener)
+        else:
+            root = frame.objective.transformed(whitener).linearised()[1][0]
+            values = found.value * squares(frame.arms @ whitener @ root.T)
+    else:
+        solution = optimise(problem)
+        assert solution.outcome is not None
+        iterate, weights = solution.outcome.iterate, solution.design.weights
+        scores, known = solution.setting.frame.scores(iterate.witness, iterate.prices)
+        values = scores * solution.design.lower / ((scores / costs).max() + known)
+        name = "sensitivity of the optimum's witness"
+    return values / costs, float(weights @ values / (weights @ costs)), name
+
+
+def _curve(
+    ax: Axes, x: FloatArray, values: FloatArray, bound: float, shares: FloatArray
+) -> list[tuple[Any, str]]:
+    order, used = np.argsort(x), shares > 0
+    line = ax.axhline(bound, color=style.RED, linestyle="--")
+    entries: list[tuple[Any, str]] = [(line, f"bound {style.number(bound)}")]
+    if len(x) <= _FEW:
+        ax.vlines(x, 0, values, style.GREY, lw=1)
+        used[:] = True
+        if (x == x.round()).all():
+            ax.locator_params(axis="x", integer=True)
+    else:
+        ax.plot(x[order], values[order], color=style.INK)
+        if (above := values[order] > bound * (1 + _TOUCH)).any():
+            look: dict[str, Any] = {"facecolor": "none", "edgecolor": style.RED, "hatch": "////"}
+            excess = ax.fill_between(x[order], bound, values[order], above, True, lw=0, **look)
+            entries.append((excess, "above the bound"))
+    style.discs(ax, x[used], values[used], shares[used])
+    ax.set_ylim(0, 1.12 * values.max() or 1)
+    return entries
+
+
+def _surface(
+    ax: Axes, levels: FloatArray, values: FloatArray, bound: float, shares: FloatArray, name: str
+) -> list[tuple[Any, str]]:
+    # Triangles are chosen in a unit square, so that the factors' units do not stretch them.
+    meshes = require("matplotlib.tri", "plot")
+    square = (levels - levels[0]) / np.ptp(levels, axis=0)
+    mesh = meshes.Triangulation(*levels.T, meshes.Triangulation(*square.T).triangles)
+    top = bound * (1 + _TOUCH)
+    steps = np.append(np.linspace(min(values.min(), 0.9 * bound), bound, 10)[:-1], top)
+    shades = require("matplotlib", "plot").colormaps["Greys"](np.linspace(0.7, 0.03, 9))
+    filled = ax.tricontourf(mesh, values, steps, colors=shades)
+    bar = ax.figure.colorbar(filled, ax=ax, label=f"{name}, up to the bound", pad=0.06)
+    ticks = [*steps[:-1:3], bound]
+    bar.set_ticks(ticks, labels=[style.number(tick, 3) for tick in ticks])
+    used = shares > 0
+    style.discs(ax, levels[used, 0], levels[used, 1], shares[used], 900)
+    ax.use_sticky_edges = False
+    ax.margins(0.05)
+    if values.max() <= top:
+        return []
+    excess = ax.tricontourf(mesh, values, [top, np.inf], colors=["#FBE3D0"], hatches=["////"])
+    return [(excess.legend_elements()[0][0], f"above it, up to {style.number(values.max())}")]

@@ -1,0 +1,41 @@
+"""Write a picture to a file."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from optdesign import tables
+from optdesign.errors import InputError
+from optdesign.extras import require
+
+# With no date inside, the same picture gives the same bytes.
+_METADATA: dict[str, dict[str, None]] = {
+    ".png": {},
+    ".svg": {"Date": None},
+    ".pdf": {"CreationDate": None},
+}
+
+
+def check_path(path: str | os.PathLike[str]) -> None:
+    """Refuse, before any long work, a path to which :func:`save` could not write."""
+    if Path(path).suffix.lower() not in _METADATA:
+        raise InputError(f"A picture's name must end in .png, .svg or .pdf, but is {str(path)!r}.")
+    tables.check_output(path, ())
+    require("matplotlib", "plot")
+
+
+def save(ax: Any, path: str | os.PathLike[str]) -> None:
+    """Write the figure that holds ``ax`` as PNG, SVG or PDF, by the suffix, and close it."""
+    check_path(path)
+    pyplot, suffix = require("matplotlib.pyplot", "plot"), Path(path).suffix.lower()
+    figure = np.ravel(ax)[0].figure
+    settings = {"svg.hashsalt": "optdesign", "pdf.fonttype": 42}  # journals refuse Type 3 fonts
+    try:
+        with tables.atomic(path) as temporary, pyplot.rc_context(settings):
+            figure.savefig(temporary, dpi=150, metadata=_METADATA[suffix], bbox_inches="tight")
+    finally:
+        pyplot.close(figure)

@@ -1,0 +1,84 @@
+"""What a picture needs to know of a problem and its weights."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from optdesign.criteria import XY, A, D, E
+from optdesign.design import Design
+from optdesign.errors import InputError
+from optdesign.evaluation import evaluate, normalised
+from optdesign.inputs import FloatArray, rounded
+from optdesign.plots import style
+from optdesign.problem import Problem
+from optdesign.rows import Table
+
+_MOST_PAIRED = 300
+
+
+def unpack(design: Any, weights: Any) -> tuple[Problem, FloatArray]:
+    """Return the problem and the weights to draw."""
+    if not isinstance(design, Design | Problem):
+        raise InputError(f"design must be a Design or a Problem, but is a {type(design).__name__}.")
+    problem = design.problem if isinstance(design, Design) else design
+    if weights is None and not isinstance(design, Design):
+        raise InputError("A Problem has no weights: pass weights too, or pass solve(problem).")
+    return problem, shares_of(design if weights is None else weights, problem.shape[0])
+
+
+def shares_of(allocation: Any, count: int | None = None) -> FloatArray:
+    """Return the normalised weights of a Design, a Plan, or an array of weights or counts."""
+    given = getattr(allocation, "counts", getattr(allocation, "weights", allocation))
+    if isinstance(given, Problem):
+        raise InputError("A Problem has no weights: pass solve(problem).")
+    return normalised(given, np.size(given) if count is None else count)
+
+
+def options_of(problem: Problem) -> set[str]:
+    """Return the names of the options that a problem uses."""
+    names = ("max_weight", "costs", "prior", "prior_counts")
+    used = {name for name in names if getattr(problem, name) is not None}
+    return used | {"constraints"} if problem.constraints else used
+
+
+def refuse_options(problem: Problem, picture: str, allowed: tuple[str, ...] = ()) -> None:
+    """Refuse the options under which a picture's theorem does not hold."""
+    if others := sorted(options_of(problem) - set(allowed)):
+        raise InputError(
+            f"{picture} shows a theorem that does not hold with {' and '.join(others)}. "
+            "Draw this design with plots.weights."
+        )
+
+
+def costs_of(problem: Problem) -> FloatArray:
+    """Return the cost of a run of each arm."""
+    return np.ones(problem.shape[0]) if problem.costs is None else rounded(problem.costs)
+
+
+def information_root(problem: Problem, weights: FloatArray) -> FloatArray:
+    """Return rows whose Gram matrix is the information, prior included."""
+    used = weights > 0
+    parts = [(rounded(problem.arms)[used], weights[used] / (costs_of(problem) @ weights))]
+    parts += [(rows.floats(), shares) for rows, shares in problem._prior[0]]
+    return np.vstack([np.sqrt(shares)[:, None] * rows for rows, shares in parts])
+
+
+def directions_of(problem: Problem) -> FloatArray:
+    """Return the directions whose variances make up the criterion; none if they are the arms."""
+    criterion, targets, width = problem.criterion, problem._targets, problem.shape[1]
+    are_arms = targets.table is problem._table and targets.second is None
+    is_pairs = isinstance(criterion, XY)
+    if are_arms or isinstance(criterion, A | D | E) or (is_pairs and len(targets) > _MOST_PAIRED):
+        return np.zeros((0, width))
+    rows = targets.times(Table(np.eye(width)))[0]
+    if is_pairs:
+        first, second = np.triu_indices(len(rows), 1)
+        rows = rows[first] - rows[second]
+    return rows[rows.any(axis=1)]
+
+
+def title_of(problem: Problem, weights: FloatArray) -> str:
+    """Return the criterion's value at these weights, in words."""
+    return f"{problem.criterion.name} criterion: {style.number(evaluate(problem, weights), 5)}"
