@@ -1,0 +1,204 @@
+"""A checked enclosure of an optimum, and the ways to print, save and load it."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from flint import fmpq
+
+from optdesign.digits import outward
+from optdesign.errors import InputError, ProofError
+from optdesign.proofs import checker, files, limits
+from optdesign.proofs.claim import Claim
+
+if TYPE_CHECKING:
+    from optdesign.problem import Problem
+
+_SHORT = 10**12  # an exact optimum prints as a fraction if both its parts are below this
+_READINGS = {"binary": "as they are stored, in binary", "decimal": "as they print, in decimal"}
+
+
+@dataclass(frozen=True, repr=False)
+class Proof:
+    """Two rationals that enclose a problem's optimum, with the evidence.
+
+    :func:`prove` and :func:`check_proof` return one. No ``Proof`` exists that the checker has not
+    passed.
+
+    Examples
+    --------
+    >>> import optdesign as od
+    >>> proof = od.prove(od.Problem([[1, 0], [0, 1]], od.L([[1, 0], [0, 1], [0, 1]])), digits=8)
+    >>> print(proof.text(), proof.latex(digits=3))  # 3 + 2√2
+    [5.8284271, 5.8284272] [5.82, 5.83]
+    """
+
+    _claim: Claim
+
+    def __post_init__(self) -> None:
+        checker.check(self._claim)
+
+    @property
+    def lower(self) -> Fraction:
+        """No feasible design has a value below this."""
+        return fraction(self._claim.lower)
+
+    @property
+    def upper(self) -> Fraction:
+        """The value of ``weights``. For D and E, which may be irrational, it is rounded up."""
+        return fraction(self._claim.upper)
+
+    @property
+    def exact(self) -> bool:
+        """Whether ``lower == upper``, so that both are the optimum."""
+        return bool(self._claim.lower == self._claim.upper)
+
+    @property
+    def digits(self) -> int:
+        """The digits proved: ``upper − lower ≤ lower / 10**digits``."""
+        return self._claim.digits
+
+    @property
+    def floats(self) -> str | None:
+        """How floats in the problem were read: "binary", "decimal", or None if it had none."""
+        return self._claim.floats
+
+    @property
+    def weights(self) -> tuple[Fraction, ...]:
+        """A feasible design, with one weight for each arm."""
+        given = self._claim.weights
+        return tuple(fraction(given.get(i, checker.ZERO)) for i in range(self.shape[0]))
+
+    @property
+    def support(self) -> tuple[int, ...]:
+        """The arms that have weight."""
+        return tuple(sorted(i for i, weight in self._claim.weights.items() if weight))
+
+    @property
+    def criterion(self) -> str:
+        """The criterion's name, such as "RhoStar"."""
+        return self._claim.statement.criterion
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of arms and of columns."""
+        return len(self._claim.statement.arms), len(self._claim.statement.arms[0])
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The problem that the proof is about, in exact numbers."""
+        from optdesign.proofs.translation import problem_of
+
+        return problem_of(self._claim.statement)
+
+    def bounds(self, digits: int | None = None) -> tuple[Decimal, Decimal]:
+        """Return the ends rounded outward to ``digits`` significant digits, or to those proved."""
+        digits = self.digits if digits is None else limits.checked_digits(digits)
+        return outward(self.lower, digits, up=False), outward(self.upper, digits, up=True)
+
+    def text(self, digits: int | None = None) -> str:
+        """Return the enclosure, rounded outward. By default a short exact optimum is a fraction."""
+        if digits is None and self._is_short():
+            return str(self.lower)
+        lower, upper = map(_decimal, self.bounds(digits))
+        return lower if lower == upper else f"[{lower}, {upper}]"
+
+    def latex(self, digits: int | None = None) -> str:
+        """Return what :meth:`text` does, for LaTeX's maths mode."""
+        text = self.text(digits)
+        if "/" in text:
+            return rf"\frac{{{self.lower.numerator}}}{{{self.lower.denominator}}}"
+        ends = [end.partition("e") for end in text.strip("[]").split(", ")]
+        parts = [rf"{x} \times 10^{{{int(power)}}}" if power else x for x, _, power in ends]
+        return parts[0] if len(parts) == 1 else f"[{', '.join(parts)}]"
+
+    def to_json(self) -> str:
+        """Return the text that :meth:`save` writes."""
+        return files.dumps(self._claim)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the proof as JSON. If that fails, a file already at ``path`` is left as it was."""
+        target = Path(path).resolve()
+        try:
+            with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+                draft = Path(folder, "proof.json")
+                draft.write_text(self.to_json(), encoding="utf-8")
+                draft.replace(target)
+        except OSError as error:
+            raise ProofError(f"Cannot write {os.fspath(path)!r}: {error.strerror}.") from error
+
+    def __str__(self) -> str:
+        statement, (n, d) = self._claim.statement, self.shape
+        options = (*files.PER_ARM, "constraints", "prior")
+        given = ", ".join(name for name in options if getattr(statement, name))
+        text = self.text()
+        lines = [
+            f"Proved: {self.criterion} on {n:,} × {d} arms" + (given and f", with {given}"),
+            f"  optimum  {'in' if '[' in text else '='} {text}",
+            f"  support  {len(self.support)} of {n:,} arms",
+        ]
+        if self.exact and "[" in text:
+            lines.insert(2, "           (known exactly, as a long fraction)")
+        if self.floats:
+            lines.append(f"  floats   taken {_READINGS[self.floats]}")
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"<Proof of {self.criterion}: {self.text()}>"
+
+    def _is_short(self) -> bool:
+        return self.exact and max(self.lower.as_integer_ratio()) < _SHORT
+
+
+def check_proof(path: str | os.PathLike[str], problem: Problem | None = None) -> Proof:
+    """Read a saved proof and check all of it, with no solver and in exact arithmetic.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that :meth:`Proof.save` wrote.
+    problem : Problem, optional
+        The problem that the proof must be about. Its floats are read as the proof says that they
+        were, or else as they are stored.
+
+    Raises
+    ------
+    ProofError
+        If the file is unreadable, malformed, oversized or false, or is about another problem.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must name a saved proof, but is a {type(path).__name__}.")
+    try:
+        with open(path, "rb") as file:
+            fits = os.fstat(file.fileno()).st_size <= limits.BYTES
+            content = file.read(limits.BYTES + 1) if fits else b""
+    except OSError as error:
+        raise ProofError(f"Cannot read {os.fspath(path)!r}: {error.strerror}.") from error
+    if not fits or len(content) > limits.BYTES:
+        raise ProofError(f"The proof is too large to check: the limit is {limits.BYTES >> 20} MiB.")
+    claim = files.loads(content)
+    if problem is not None:
+        from optdesign.proofs.translation import difference, statement_of
+
+        asked, _ = statement_of(problem, claim.floats or "binary")
+        if part := difference(claim.statement, asked):
+            raise ProofError(f"The proof is about another problem: they differ in {part}.")
+    return Proof(claim)
+
+
+def fraction(number: fmpq) -> Fraction:
+    """Return FLINT's rational as Python's."""
+    return Fraction(int(number.p), int(number.q))
+
+
+def _decimal(number: Decimal) -> str:
+    """Write plainly, unless that would take zeros that are not among the digits."""
+    plain = int(number.as_tuple().exponent) <= 0 and number.adjusted() >= -5
+    return format(number, "f" if plain or not number else "e")
