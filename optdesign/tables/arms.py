@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from optdesign import inputs
 from optdesign.errors import InputError
-from optdesign.inputs import IntArray, Numbers
+from optdesign.inputs import FloatArray, IntArray, Numbers
 from optdesign.tables import columns as choice
 from optdesign.tables import dumps, limits
 from optdesign.tables.cells import number
@@ -30,7 +30,7 @@ class Arms:
     Attributes
     ----------
     numbers : ndarray, shape (n, d)
-        Exact wherever the table is; ``optdesign.inputs.floats`` rounds them.
+        Exact wherever the table is.
     features : tuple of str
         The names of the d features.
     table : Table
@@ -52,11 +52,18 @@ class Arms:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Numbers:
         if dtype is not None and np.dtype(dtype).kind == "f":
-            return inputs.floats(self.numbers, "arms", 2).astype(dtype)
+            return self.floats.astype(dtype)
         return np.array(self.numbers, dtype, copy=copy)
 
     def __repr__(self) -> str:
         return f"<Arms: {len(self)} of {self.table.source}, features {listing(self.features)}>"
+
+    @cached_property
+    def floats(self) -> FloatArray:
+        """The floats nearest to ``numbers``."""
+        if self.coding is None and self.numbers.dtype.kind == "T":  # these were parsed already
+            return inputs.frozen(np.column_stack([self.table.floats(name) for name in self.used]))
+        return inputs.floats(self.numbers, "arms", 2)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -102,19 +109,18 @@ class Arms:
             described.setdefault(heading, rows.values(name))
         return described
 
-    def encode(self, table: Any) -> Arms:
-        """Make the features of other rows, such as items, as those of the arms were made."""
-        table = as_table(table)
-        if self.coding is not None or any(table.find(name) is not None for name in self._named()):
+    def encode(self, table: Any, *, in_features: bool = False) -> Arms:
+        """Make the features of other rows, such as items, as those of the arms were made.
+
+        With ``in_features``, the table holds the features themselves, as for directions.
+        """
+        table, coding = as_table(table), None if in_features else self.coding
+        if coding is not None:
             used = [table.index(name) for name in self.used]
         else:
-            used = choice.features(table, ())
-            if len(used) != len(self.used):
-                raise InputError(
-                    f"{table.source} has {len(used)} columns of numbers, but the arms have "
-                    f"{len(self.used)}: {listing(self.used)}."
-                )
-        return _made(table, used, choice.label_column(table, used), self.coding, self.cells)
+            by_name = self.coding is not None or self.table.has_header
+            used = choice.matching(table, self.features, by_name)
+        return _made(table, used, choice.label_column(table, used), coding, self.cells)
 
     def locate(self, table: Table) -> IntArray:
         """Return the position of the arm in each row of a sheet, by label or else by levels."""
@@ -124,7 +130,7 @@ class Arms:
             keys: Sequence[Any] = table.text(column)
         elif self.levels_in(table):
             own, keys = (
-                list(zip(*(_levels(rows, name) for name in self.used), strict=True))
+                list(zip(*(levels_of(rows, name) for name in self.used), strict=True))
                 for rows in (self.table, table)
             )
         else:
@@ -215,8 +221,9 @@ def make_arms(
     else:
         choice.labels(table, named)
     arms = _made(table, used, named, coding, cells)
-    if cells is None and dumps.is_dump(table, used):
-        dumps.check_rank(arms.numbers, None if coding else [table.floats(j) for j in used], table)
+    if cells is None and dumps.is_dump(table, arms.used):
+        as_floats, as_typed = partial(dumps.rank, arms.floats), partial(dumps.rank, arms.numbers)
+        dumps.refuse_two_readings(as_floats, as_typed, len(arms.features))
     return arms
 
 
@@ -254,7 +261,7 @@ def _made(
     return Arms(numbers, coding.features if coding else names, table, names, label, coding, cells)
 
 
-def _levels(table: Table, name: str) -> list[Any]:
+def levels_of(table: Table, name: str) -> list[Any]:
     """Return cells in a form in which 0.50 equals 0.5."""
     text = table.text(name)
     spelled = {cell: number(cell, table.decimal) for cell in set(text)}

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
 from optdesign.errors import InputError
 from optdesign.tables.cells import TEXT
 from optdesign.tables.layout import LABEL_NAMES
-from optdesign.tables.table import Table
+from optdesign.tables.table import Table, listing
 
 _SUMMARY = re.compile(r"(?i:(?:grand )?totals?|summe|gesamt):?|Sum:?|SUM")
 
@@ -44,6 +44,21 @@ def features(table: Table, excluded: Collection[int]) -> list[int]:
             )
         chosen.append(j)
     return chosen
+
+
+def matching(table: Table, names: Sequence[str], by_name: bool) -> list[int]:
+    """Return the column of each feature: by name if the table uses any of theirs, else in order."""
+    if by_name and table.has_header and any(table.find(name) is not None for name in names):
+        return [table.index(name) for name in names]
+    if len(table.names) == len(names) and not table.has_header:
+        return list(range(len(names)))
+    found = features(table, ())
+    if len(found) != len(names):
+        raise InputError(
+            f"{table.source} has {len(found)} columns of numbers, but the arms have {len(names)} "
+            f"features: {listing(names)}."
+        )
+    return found
 
 
 def factors(table: Table, excluded: Collection[int]) -> list[int]:

@@ -7,55 +7,65 @@ the rounding errors, and is not the one that the floats had.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-import optdesign
-from optdesign import inputs
-from optdesign.errors import InputError, RankError
-from optdesign.inputs import FloatArray, Numbers
+from optdesign.errors import InputError, NotEstimableError, RankError, TieError
+from optdesign.inputs import Numbers
 from optdesign.tables import cells
 from optdesign.tables.table import Table
 
-EITHER_READING = (
-    "Pass --cells floats if a program printed these numbers, or --cells typed if every digit "
-    "is meant."
-)
-_CLEARLY_INDEPENDENT = 1e-9  # an eigenvalue of the correlations, so the square of a singular value
 
-
-def is_dump(table: Table, columns: Iterable[int] | None = None) -> bool:
+def is_dump(table: Table, columns: Iterable[str] | None = None) -> bool:
     """Whether any number in these columns looks like a float printed in full."""
-    for j in range(len(table.names)) if columns is None else columns:
+    for j in range(len(table.names)) if columns is None else map(table.index, columns):
         if table.columns[j].dtype == cells.TEXT and table.is_numeric(j):
             column = table.columns[j]
-            long = column[np.strings.str_len(column) >= 15]
-            spelled = (cells.number(cell, table.decimal) for cell in long[:: len(long) // 500 + 1])
-            if any(cells.is_float_dump(str(cell)) for cell in spelled):
+            long = np.flatnonzero(np.strings.str_len(column) >= 15)
+            sample = column[long[:: len(long) // 500 + 1]].tolist()
+            if any(cells.is_float_dump(str(cells.number(c, table.decimal))) for c in sample):
                 return True
     return False
 
 
-def check_rank(typed: Numbers, columns: list[FloatArray] | None, table: Table) -> None:
-    """Refuse arms whose rank as typed is not their rank as floats, which ``columns`` may hold."""
-    nearest = np.column_stack(columns) if columns else inputs.floats(typed, "arms", 2)
-    scaled = nearest / np.maximum(np.abs(nearest).max(axis=0), 1e-300)
-    spectrum = np.linalg.eigvalsh(scaled.T @ scaled)
-    if spectrum[0] > _CLEARLY_INDEPENDENT * spectrum[-1]:
+def refuse_two_readings(
+    as_floats: Callable[[], int], as_typed: Callable[[], int], width: int
+) -> None:
+    """Stop unless both readings have one rank, or one fault. Each function returns its rank."""
+    floats, cause = _outcome(as_floats)
+    if floats == width:
         return
+    typed, typed_cause = _outcome(as_typed)
+    if floats != typed:
+        no_tie = isinstance(cause, TieError) and typed_cause is None
+        second = "their last digits part them" if no_tie else _clause(typed, typed_cause)
+        raise InputError(
+            "The numbers look like floats printed in full, and can be read in two ways. As floats, "
+            f"{_clause(floats, cause)}; digit for digit, {second}. Pass "
+            "--cells floats if a program printed them, or --cells typed if every digit is meant.",
+        ) from cause
+
+
+def rank(arms: Numbers) -> int:
+    """Return the rank that a problem on these arms would have."""
+    from optdesign import basis, rows  # they load SciPy
+
+    return basis.basis_of([(rows.Rows(rows.Table(arms)), np.ones(len(arms)))]).rank
+
+
+def _outcome(reading: Callable[[], int]) -> tuple[int | type, InputError | None]:
     try:
-        as_floats = _rank(nearest)
-    except RankError:
-        cause = "as floats they are too close to dependent for a rank to be trusted"
-    else:
-        if as_floats == min(nearest.shape) or as_floats == (exact := _rank(typed)):
-            return
-        cause = f"they have rank {as_floats} as floats, but rank {exact} digit for digit"
-    raise InputError(
-        f"The arms of {table.source} can be read in two ways: {cause}. {EITHER_READING}"
-    )
+        return reading(), None
+    except (TieError, RankError, NotEstimableError) as error:
+        return type(error), error
 
 
-def _rank(arms: Numbers) -> int:
-    return optdesign.least_squares(arms, np.ones(len(arms)), np.zeros(len(arms))).rank
+def _clause(outcome: int | type, error: InputError | None) -> str:
+    if isinstance(error, TieError):
+        return f"items {error.rows[0]} and {error.rows[1]} tie"
+    if isinstance(error, RankError):
+        return "the arms are too close to dependent for their rank to be trusted"
+    if isinstance(error, NotEstimableError):
+        return "the arms do not span what the criterion asks for"
+    return f"the arms have rank {outcome}"

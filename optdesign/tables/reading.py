@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from optdesign import inputs
 from optdesign.errors import InputError
 from optdesign.tables import cells, delimited, layout, limits, workbook
 from optdesign.tables.cells import TEXT, Cells
@@ -72,11 +73,12 @@ def split_sheet(source: str) -> tuple[Path, str | None]:
     return Path(source[:end]), source[end + 1 :]
 
 
-def as_table(data: Any) -> Table:
-    """Make a table of a DataFrame, or of a mapping from names to columns.
+def as_table(data: Any, source: str = "the table") -> Table:
+    """Make a table of a DataFrame, a mapping from names to columns, or a matrix.
 
-    A float is taken as the shortest decimal that prints it, so 0.1 is one tenth. A DataFrame's
-    index becomes a first column if it holds text. Rows are counted from 0.
+    In a DataFrame or a mapping, a float is taken as the shortest decimal that prints it, so 0.1
+    is one tenth. A DataFrame's index becomes a first column if it holds text. ``source`` is what
+    messages call the table.
 
     Examples
     --------
@@ -85,11 +87,11 @@ def as_table(data: Any) -> Table:
     """
     if isinstance(data, Table):
         return data
+    if isinstance(data, str | os.PathLike):
+        raise InputError(f"{data!r} is not a table. Read a file with read_table first.")
     if not hasattr(data, "items"):
-        raise InputError(
-            f"A table must be a DataFrame or a mapping from names to columns, not {data!r:.40}. "
-            "Read a file with read_table."
-        )
+        matrix = inputs.numbers(data, source, 2)
+        return _from_matrix(matrix.astype(TEXT) if matrix.dtype.kind == "U" else matrix, source)
     named = [(str(name), _cells(name, column)) for name, column in data.items()]
     if hasattr(data, "index") and all(isinstance(label, str) for label in data.index):
         named.insert(0, (str(data.index.name or "label"), _cells("index", data.index)))
@@ -97,7 +99,7 @@ def as_table(data: Any) -> Table:
     if len(lengths) != 1 or 0 in lengths:
         raise InputError(f"A table needs columns of one length, at least 1, not {sorted(lengths)}.")
     names, columns = zip(*named, strict=True)
-    return Table("the table", tuple(map(cells.as_text, names)), columns, np.arange(lengths.pop()))
+    return Table(source, tuple(map(cells.as_text, names)), columns, np.arange(lengths.pop()) + 1)
 
 
 def grid(levels: Mapping[str, Iterable[Any]]) -> Table:
@@ -148,7 +150,10 @@ def _from_npy(data: bytes, source: str) -> Table:
         flat = np.frombuffer(data, dtype, math.prod(shape), stream.tell())
     except (ValueError, OverflowError, SyntaxError) as error:
         raise InputError(f"{source} is not a vector or a matrix of numbers: {error}.") from error
-    array = flat.reshape((shape[0], -1), order="F" if fortran else "C")
+    return _from_matrix(flat.reshape((shape[0], -1), order="F" if fortran else "C"), source)
+
+
+def _from_matrix(array: Cells, source: str) -> Table:
     limits.check_shape(source, *array.shape)
     positions = range(array.shape[1])
     names = tuple(str(j + 1) for j in positions)

@@ -40,9 +40,13 @@ def read_vector(table: Table, arms: Arms) -> Numbers:
 
 
 def read_per_arm(
-    table: Table, arms: Arms, names: Sequence[str] = ("weight", "count"), missing: Any = 0
+    table: Table,
+    arms: Arms,
+    names: Sequence[str] = ("weight", "count"),
+    missing: Any = 0,
+    signed: bool = False,
 ) -> Numbers:
-    """Read one number for each arm, none of them negative, such as weights or costs.
+    """Read one number for each arm, such as weights or costs.
 
     The numbers stand in the arms' order, as a row or a column, or beside the arms' labels or
     levels in any order.
@@ -56,10 +60,12 @@ def read_per_arm(
     missing : number or None
         The number of an arm that is not listed; None if all must be. With 0 the numbers are
         amounts: those of an arm that is listed twice add up, and a run sheet gives its counts.
+    signed : bool
+        Whether the numbers may be negative.
     """
     label = arms.labels_in(table)
     if label is None and not arms.levels_in(table):
-        return _in_order(table, arms, names)
+        return _in_order(table, arms, names, signed)
     where = arms.locate(table)
     keys = [label, *(table.find(name) for name in arms.used)]
     keys += [table.find(f"x{name}") for name in arms.used]
@@ -68,18 +74,18 @@ def read_per_arm(
         listed = all(j in keys for j in range(len(table.names)))
         if listed or table.find(arms.unused_name("run")) is not None:
             return np.bincount(where, minlength=len(arms))
-    values = _amounts(table, [_one_column(table, headings, keys)])[:, 0]
+    values = amounts(table, [_one_column(table, headings, keys)], signed)[:, 0]
     return _spread(values, where, table, arms, missing)
 
 
-def _in_order(table: Table, arms: Arms, names: Sequence[str]) -> Numbers:
+def _in_order(table: Table, arms: Arms, names: Sequence[str], signed: bool) -> Numbers:
     if len(table) == 1 and len(arms) > 1:
         by_label = arms.label_column is not None and not {*table.names}.isdisjoint(arms.labels)
         chosen = arms.labels if by_label and table.has_header else _number_columns(table)
-        values = _amounts(table, chosen)[0]
+        values = amounts(table, chosen, signed)[0]
     else:
         headings = [name + ending for name in names for ending in ("", "s")]
-        values = _amounts(table, [_one_column(table, headings, ())])[:, 0]
+        values = amounts(table, [_one_column(table, headings, ())], signed)[:, 0]
         words = [j for j in range(len(table.names)) if table.is_text(j)]
         if words and arms.label_column is not None:
             raise InputError(
@@ -111,8 +117,9 @@ def _spread(values: Numbers, where: IntArray, table: Table, arms: Arms, missing:
     return totals
 
 
-def _amounts(table: Table, columns: Sequence[str | int]) -> Numbers:
-    for column in columns:
+def amounts(table: Table, columns: Sequence[str | int], signed: bool = False) -> Numbers:
+    """Return columns of numbers, naming the row of any that is negative unless ``signed``."""
+    for column in () if signed else columns:
         values = table.floats(column)
         if values.min() < 0:
             row = int(np.argmax(values < 0))

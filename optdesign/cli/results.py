@@ -1,0 +1,84 @@
+"""Show allocations under the user's own names, and guard the files that results go to."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import click
+import numpy as np
+
+import optdesign as od
+from optdesign import tables
+from optdesign.cli import shell
+from optdesign.cli.sources import Source
+from optdesign.errors import InputError, OptDesignError
+from optdesign.tables import Arms
+from optdesign.tables.writing import table_format
+
+_SHOWN = 50
+
+plot_option = click.option("--plot", metavar="FILE", help="Draw the design: .png, .svg or .pdf.")
+
+
+def naming_columns(arms: Arms, indices: Any) -> dict[str, Any]:
+    """Return the columns that tell a reader which arms these are: labels, and any levels."""
+    if arms.coding is not None:
+        return arms.describe(indices)
+    return {arms.label_name: [arms.labels[i] for i in indices]}
+
+
+def show_allocation(arms: Arms, **amounts: Any) -> None:
+    """Print the arms that have any of these amounts; if they are many, those that have most."""
+    sizes = np.abs(np.array(list(amounts.values()), float)).max(axis=0)
+    support = np.flatnonzero(sizes)
+    shown = np.sort(support[np.argsort(-sizes[support], kind="stable")[:_SHOWN]])
+    columns = naming_columns(arms, shown)
+    if (
+        arms.label_column is None
+        and arms.table.path
+        and (arms.table.rows[shown] != shown + 1).any()
+    ):
+        columns[arms.unused_name("row")] = arms.table.rows[shown].tolist()
+    for name, values in amounts.items():
+        columns[arms.unused_name(name)] = np.asarray(values)[shown].tolist()
+    shell.show_table(columns, limit=None)
+    if len(support) > len(shown):
+        shell.say(f"… and {len(support) - len(shown):,} arms with less; --json lists all.")
+
+
+def check_outputs(source: Source, table: str | None, plot: str | None) -> None:
+    """Refuse, before the work, a table or a picture that could not or must not be written."""
+    if plot is not None:
+        tables.check_output(plot, source.inputs)
+        od.plots.check_path(plot)
+    if table is None:
+        return
+    tables.check_output(table, source.inputs)
+    suffix = table_format(table)
+    if suffix == ".xlsx":
+        od.extras.require("openpyxl", "tables")
+    if os.path.exists(table) and (added := _added_to_sheet(table, source.arms)):
+        raise InputError(
+            f"{table} is a run sheet with a column {added!r} that would be lost. "
+            "Choose another name, or delete it first."
+        )
+
+
+def announce(quiet: bool, *paths: str | None) -> None:
+    """Say which files were written; on standard error if the output is for a program."""
+    if written := " and ".join(path for path in paths if path is not None):
+        (shell.note if quiet else shell.say)(f"Wrote {written}.")
+
+
+def _added_to_sheet(path: str, arms: Arms) -> str | None:
+    """Return a column of an existing run sheet that may hold results, if it has one."""
+    try:
+        sheet = tables.read_table(path)
+    except OptDesignError:
+        return None
+    ours = {arms.unused_name("run"), *arms.describe([0])}
+    if sheet.names[0] not in ours or sheet.find(arms.unused_name("run")) is None:
+        return None
+    others = (j for j, name in enumerate(sheet.names) if name not in ours)
+    return next((sheet.names[j] for j in others if any(sheet.text(j))), None)

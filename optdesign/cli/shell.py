@@ -1,0 +1,194 @@
+"""What every command shares: exit statuses, errors, progress, and text that stays text."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import io
+import json
+import math
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from optdesign.digits import outward
+from optdesign.errors import ConvergenceError, OptDesignError
+
+OK, NO, BAD_INPUT, UNDECIDED, BUG, INTERRUPTED, CLOSED_PIPE = 0, 1, 2, 3, 70, 130, 141
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+POSITIVE = click.FloatRange(0, min_open=True)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for a program.")
+
+# Control characters steer a terminal, and the others reverse the text around them.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Commands(click.Group):
+    """A group whose commands end with a message and a status, and only a bug with a traceback."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        kwargs.setdefault("context_settings", {"help_option_names": ["-h", "--help"]})
+        super().__init__(*args, **kwargs)
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has a ρ
+        return super().main(*args, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except (KeyboardInterrupt, click.Abort):
+            note("Interrupted.")
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            sys.stdout = io.StringIO()  # or Python would complain as it flushes at exit
+            ctx.exit(CLOSED_PIPE)
+        except MemoryError:
+            fail("There is not enough memory for this. Use fewer arms or columns.", BAD_INPUT)
+        except (OptDesignError, OSError) as error:
+            fail(str(error), UNDECIDED if isinstance(error, ConvergenceError) else BAD_INPUT)
+        except Exception:  # Python's own status, 1, would read as a verdict
+            traceback.print_exc()
+            ctx.exit(BUG)
+
+
+def fail(message: str, status: int) -> None:
+    """End the command with an error."""
+    note(f"Error: {message}")
+    raise click.exceptions.Exit(status)
+
+
+def bundle(name: str, kind: Any, *options: Decorator) -> Decorator:
+    """Add options to a command, and pass their values as one dataclass, the argument ``name``.
+
+    A field of ``kind`` may also take a bundle whose decorator stands above this one.
+    """
+    fields = [field.name for field in dataclasses.fields(kind) if field.init]
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def gathered(*args: Any, **values: Any) -> Any:
+            values[name] = kind(**{field: values.pop(field) for field in fields})
+            return command(*args, **values)
+
+        decorated: Callable[..., Any] = gathered
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[str], None]]:
+    """Show a spinner and a clock on a terminal. The function given updates the text beside them."""
+    console = Console(stderr=True)
+    columns = SpinnerColumn("line"), TextColumn("{task.description}", markup=False)
+    with Progress(
+        *columns,
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    ) as display:
+        task = display.add_task(safe(title))
+        yield lambda detail: display.update(task, description=safe(f"{title}: {detail}"))
+
+
+def safe(text: Any) -> str:
+    """Return text with its control characters spelled out."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def say(text: str = "") -> None:
+    """Print a line to standard output."""
+    print(safe(text), flush=True)
+
+
+def note(text: str) -> None:
+    """Print a line to standard error."""
+    click.echo(safe(text), err=True)
+
+
+def show_facts(facts: Iterable[tuple[str, Any]]) -> None:
+    """Print names and values in two columns."""
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", overflow="fold")
+    table.add_column(overflow="fold")
+    for name, value in facts:
+        table.add_row(Text(safe(name)), Text(safe(value)))
+    _render(table)
+
+
+def show_table(columns: Mapping[str, Sequence[Any]], limit: int | None = 40) -> None:
+    """Print the first ``limit`` rows of named columns, with floats to six digits."""
+    table = Table(box=None, pad_edge=False)
+    for name, cells in columns.items():
+        words = any(isinstance(cell, str) for cell in cells[:limit])
+        table.add_column(Text(safe(name)), justify="left" if words else "right", overflow="fold")
+    for row in zip(*(cells[:limit] for cells in columns.values()), strict=True):
+        table.add_row(*(Text(safe(f"{c:.6g}" if isinstance(c, float) else c)) for c in row))
+    _render(table)
+    count = max(map(len, columns.values()))
+    if limit is not None and count > limit:
+        say(f"… and {count - limit:,} more rows.")
+
+
+def show_json(values: Mapping[str, Any]) -> None:
+    """Print strict JSON: an exact number as a string, and infinity or NaN as null."""
+    print(json.dumps(_plain(values), allow_nan=False), flush=True)
+
+
+def bound(number: float | Fraction, digits: int = 10, up: bool = False) -> str:
+    """Write a lower bound rounded down, or an upper bound rounded up.
+
+    Examples
+    --------
+    >>> bound(2 / 3, 3), bound(2 / 3, 3, up=True), bound(1.25e-9, 1, up=True), bound(1200.0, 2)
+    ('0.666', '0.667', '2e-9', '1200')
+    """
+    if isinstance(number, float) and math.isinf(number):
+        return "∞" if number > 0 else "-∞"
+    rounded = outward(Fraction(number), digits, up)
+    return f"{rounded:f}" if -5 < rounded.adjusted() < 10 else f"{rounded:e}"
+
+
+def interval(low: float | Fraction, high: float | Fraction, digits: int = 10) -> str:
+    """Write an interval with its ends rounded outward."""
+    return f"[{bound(low, digits)}, {bound(high, digits, up=True)}]"
+
+
+def _render(table: Table) -> None:
+    # Only a terminal gets folded lines; in a file or a pipe, a number must stay in one piece.
+    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return str(value) if isinstance(value, Fraction | Decimal) else value

@@ -1,0 +1,180 @@
+"""``optdesign solve``."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+import optdesign as od
+from optdesign import tables
+from optdesign.cli import results, shell, sources, tasks
+from optdesign.errors import ConvergenceError
+from optdesign.tables import Arms
+
+if TYPE_CHECKING:
+    from optdesign.design import Design
+    from optdesign.rounding import Plan
+
+_DESIGN = ("value", "lower", "gap", "solver", "rank", "support", "weights")
+_PLAN = ("runs", "cost", "value", "efficiency", "support", "counts")
+
+
+@click.command()
+@sources.arm_options
+@tasks.problem_options
+@click.option("--max-count", metavar="PER_ARM", help="With --runs: 1 forbids replicates.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="For the plan and its run order.")
+@click.option("--effort", type=shell.POSITIVE, default=1.0, help="Scales the search for a plan.")
+@click.option(
+    "--delta",
+    type=click.FloatRange(0, 0.5, min_open=True, max_open=True),
+    help="Show the samples that any algorithm needs, for rho, at this error probability.",
+)
+@click.option("--sigma", type=shell.POSITIVE, help="The noise, for --delta.  [default: 1]")
+@click.option("--solver", default="auto", help="auto, newton, or one of cvxpy's, such as SCS.")
+@click.option("--tol", type=shell.POSITIVE, help="The largest gap.  [default: 1e-8 for auto]")
+@click.option("--time-limit", type=shell.POSITIVE, help="Seconds allowed for the solver.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Write the weights, or with --runs a run sheet, as .csv, .tsv, .xlsx, .html, .md or .tex.",
+)
+@results.plot_option
+@shell.json_option
+def solve(
+    task: tasks.Task,
+    max_count: str | None,
+    seed: int,
+    effort: float,
+    delta: float | None,
+    sigma: float | None,
+    output: str | None,
+    plot: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Find an optimal design, with bounds on the optimum.
+
+    FILE has one arm in each row, as CSV, text, xlsx or .npy.
+
+    \b
+      optdesign solve --example soare --delta 0.05
+      optdesign solve arms.csv --criterion rho --theta 2,0 --json
+      optdesign solve candidates.csv --formula 'base + temp' --runs 40 --output sheet.csv
+    """
+    _check_options(task, max_count, delta, sigma)
+    source = task.source
+    problem = task.pose(as_json, max_count)
+    rounding = task.rounding(max_count)
+    results.check_outputs(source, output, plot)
+    missed = None
+    with task.naming(), shell.progress("Solving") as update:
+        try:
+            design = od.solve(problem, progress=lambda gap: update(f"gap {gap:.0e}"), **settings)
+        except ConvergenceError as error:
+            design, missed = error.design, task.reworded(str(error).partition(" The best")[0])
+    plan = None
+    if rounding is not None and missed is None:
+        with task.naming(), shell.progress("Rounding") as update:
+            plan = od.round_design(
+                design, seed=seed, effort=effort, progress=lambda x: update(f"{x:.0%}"), **rounding
+            )
+    samples = None if delta is None else _samples(design, delta, sigma or 1.0)
+    if missed is None:
+        _write(source, design, plan, seed, output, plot)
+    if as_json:
+        more = {"plan": {name: getattr(plan, name) for name in _PLAN}} if plan else {}
+        found = {name: getattr(design, name) for name in _DESIGN}
+        shell.show_json(found | (samples or {}) | more | task.facts())
+    else:
+        _show(design, plan, samples, source.arms)
+    if missed is not None:
+        unwritten = " No file was written." if output or plot else ""
+        shell.fail(f"{missed} The bounds shown are true.{unwritten}", shell.UNDECIDED)
+    results.announce(as_json, output, plot)
+
+
+def _check_options(task: tasks.Task, max_count: Any, delta: Any, sigma: Any) -> None:
+    if max_count is not None and task.runs is None:
+        raise click.UsageError("--max-count needs --runs.")
+    if sigma is not None and delta is None:
+        raise click.UsageError("--sigma needs --delta.")
+    limited = task.max_weight or task.constraint or task.costs or task.has_prior
+    if delta is not None and (task.name != "rho" or limited):
+        raise click.UsageError(
+            "--delta needs --criterion rho, with no caps, constraints, costs or prior: "
+            "the lower bound on samples holds for the plain ρ* alone."
+        )
+
+
+def _samples(design: Design, delta: float, sigma: float) -> dict[str, float]:
+    return {
+        "delta": delta,
+        "sigma": sigma,
+        "sample_lower_bound": od.sample_lower_bound(design, delta, sigma),
+        "asymptotic_samples": -2 * sigma**2 * design.lower * math.log(delta),
+    }
+
+
+def _show(design: Design, plan: Plan | None, samples: dict[str, float] | None, arms: Arms) -> None:
+    name = design.problem.criterion.name
+    shell.say()
+    if design.value == 0:
+        shell.say(f"{name} = 0: there is nothing to compare or estimate, so no samples are needed.")
+        return
+    facts = [
+        (name, f"in {shell.interval(design.lower, design.value)}"),
+        ("Gap", shell.bound(design.gap, 1, up=True)),
+        ("Support", f"{len(design.support):,} of {len(arms):,} arms"),
+        ("Rank", f"{design.rank} of {len(arms.features)}"),
+        ("Solver", design.solver),
+    ]
+    if samples is not None:
+        least = shell.bound(samples["sample_lower_bound"], 6)
+        setting = f"at δ = {samples['delta']:g} and σ = {samples['sigma']:g}"
+        facts += [
+            ("Samples", f"at least {least} on average, {setting}: 2σ²ρ* kl(δ, 1−δ)"),
+            ("", f"{samples['asymptotic_samples']:.6g} is the asymptotic 2σ²ρ* log(1/δ), no bound"),
+        ]
+    shell.show_facts(facts)
+    shell.say()
+    if plan is None:
+        results.show_allocation(arms, weight=design.weights)
+        return
+    shell.show_facts(plan.summary())
+    shell.say()
+    results.show_allocation(arms, runs=plan.counts)
+
+
+def _write(
+    source: sources.Source,
+    design: Design,
+    plan: Plan | None,
+    seed: int,
+    output: str | None,
+    plot: str | None,
+) -> None:
+    arms = source.arms
+    if output is not None:
+        with shell.progress(f"Writing {output}"):
+            if plan is not None:
+                columns = tables.run_sheet(arms, plan.counts, seed)
+            else:
+                columns = results.naming_columns(arms, np.arange(len(arms)))
+                columns[arms.unused_name("weight")] = design.weights.tolist()
+            tables.write_table(output, columns, inputs=source.inputs, decimal=arms.table.decimal)
+    if plot is None:
+        return
+    if plan is not None:
+        designs = {"Optimal weights": design, f"{plan.runs:,} runs": plan.counts}
+        od.plots.save(od.plots.compare(designs, labels=arms.labels), plot)
+        return
+    points = None
+    if arms.coding is not None and arms.used and not arms.coding.levels:
+        pandas = od.extras.require("pandas", "tables")
+        points = pandas.DataFrame({name: arms.table.floats(name) for name in arms.used})
+    od.plots.save(od.plots.picture(design, arms.labels, points), plot)

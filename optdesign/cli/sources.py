@@ -1,0 +1,217 @@
+"""Where a command's arms come from: a file, a grid of levels or an example."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from optdesign import inputs, tables
+from optdesign.cli import shell, typed
+from optdesign.errors import InputError
+from optdesign.inputs import Numbers
+from optdesign.instances import Instance
+from optdesign.tables import Arms, Table, dumps
+from optdesign.tables.reading import split_sheet
+from optdesign.tables.vectors import amounts
+
+_MARKS = {"point": ".", "comma": ","}
+
+
+@dataclass
+class Source:
+    """The options of :func:`arm_options`, and the reading of everything that goes with the arms.
+
+    Attributes
+    ----------
+    inputs : list of Path
+        The files read so far, which no output may replace.
+    has_dump : bool
+        Whether any numbers read so far look like floats printed in full.
+    """
+
+    file: str | None
+    example: str | None
+    factors: tuple[str, ...]
+    formula: str | None
+    columns: tuple[str, ...]
+    ignore: tuple[str, ...]
+    label: str | None
+    cells: str | None
+    header: bool | None
+    decimal: str | None
+    encoding: str | None
+    inputs: list[Path] = field(default_factory=list, init=False)
+    has_dump: bool = field(default=False, init=False)
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the command line names any arms."""
+        return bool(self.file or self.example or self.factors)
+
+    @cached_property
+    def instance(self) -> Instance | None:
+        """The example, if the arms are one."""
+        return typed.example(self.example) if self.example else None
+
+    @cached_property
+    def table(self) -> Table:
+        """The table whose rows are the arms."""
+        if sum(map(bool, (self.file, self.example, self.factors))) != 1:
+            raise click.UsageError("Give the arms in one way: a FILE, --example or --factor.")
+        if self.instance is not None:
+            return tables.as_table(self.instance.arms, source=f"the example {self.example}")
+        if self.file:
+            return self.read(self.file, self.header)
+        levels = dict(map(typed.factor, self.factors))
+        if len(levels) < len(self.factors):
+            raise click.UsageError("Two --factor options have the same name.")
+        if self.formula is None:
+            raise click.UsageError("--factor needs a model, such as --formula 'a + b + a:b'.")
+        return tables.grid(levels)
+
+    @cached_property
+    def arms(self) -> Arms:
+        """The arms, with their labels and the names of their features."""
+        return self.make_arms((), self.cells)
+
+    def make_arms(self, reserved: Sequence[str], cells: str | None) -> Arms:
+        """Make :attr:`arms`, leaving out the ``reserved`` columns unless ``--columns`` has them."""
+        table = self.table
+        with shell.progress("Making the arms"):
+            self.arms = tables.make_arms(
+                table,
+                self.formula,
+                columns=self.names(self.columns) or None,
+                ignore=[*self.names(self.ignore), *(() if self.columns else reserved)],
+                label=self.label,
+                cells=cells,
+            )
+            self.has_dump |= self.instance is None and dumps.is_dump(table, self.arms.used)
+        return self.arms
+
+    def names(self, lists: Sequence[str]) -> list[str]:
+        """Split lists of columns at their commas, unless a column has that very name."""
+        parts = ([text] if self.table.find(text) is not None else text.split(",") for text in lists)
+        return [name.strip() for part in parts for name in part]
+
+    def read(self, path: str | os.PathLike[str], header: bool | None = None) -> Table:
+        """Read a file as the options say, and add it to :attr:`inputs`."""
+        decimal = _MARKS.get(self.decimal or "")
+        with shell.progress(f"Reading {path}"):
+            table = tables.read_table(path, header=header, decimal=decimal, encoding=self.encoding)
+        self.inputs.append(table.path or Path(path))
+        return table
+
+    def given(self, text: str, option: str, header: bool | None = None) -> Table:
+        """Return the numbers typed after an option, or the file that it names."""
+        rows = typed.numbers(text)
+        if rows is not None:
+            return typed.table_of(rows, option)
+        if not split_sheet(text)[0].exists():
+            raise InputError(f"{option} is {text!r}, which is neither numbers like 2,0 nor a file.")
+        return self.read(text, header)
+
+    def vectors(self, text: str, option: str, in_features: bool = False) -> Arms:
+        """Return typed rows or a file's, as :meth:`Arms.encode` makes them."""
+        table = self.given(text, option, self.header)
+        found = self.arms.encode(table, in_features=in_features)
+        self.has_dump |= dumps.is_dump(table, found.used)
+        return found
+
+    def matrix(self, text: str, option: str) -> Numbers:
+        """Return a square matrix whose rows are in the order of its columns."""
+        found = self.vectors(text, option, in_features=True)
+        if len(found) != len(found.features):
+            raise InputError(
+                f"{option} has {len(found)} rows, but must have {len(found.features)}."
+            )
+        return found.numbers[np.argsort(np.argsort([found.table.index(n) for n in found.used]))]
+
+    def items(self, text: str | None) -> Arms | None:
+        """Return the items of ``--items``, or an example's if they differ from its arms."""
+        if text is not None:
+            return self.vectors(text, "--items")
+        if self.instance is None or self.instance.items is self.instance.arms:
+            return None
+        return self.arms.encode(tables.as_table(self.instance.items, source=self.table.source))
+
+    def theta(self, text: str | None, option: str = "--theta") -> Numbers | None:
+        """Return one number for each feature from ``text``, or else an example's θ."""
+        if text is None:
+            return None if self.instance is None else self.instance.theta
+        table = self.given(text, option)
+        self.has_dump |= dumps.is_dump(table)
+        return self.as_meant(tables.read_vector(table, self.arms))
+
+    def column(self, text: str | None) -> str | None:
+        """Return the column of the arms' table that ``text`` names, if it is not a number."""
+        found = None if text is None or typed.numbers(text) else self.table.find(text)
+        return None if found is None else self.table.names[found]
+
+    def per_arm(self, text: str, option: str, names: Sequence[str], missing: Any) -> Numbers:
+        """Return a number for each arm: typed, from a column of the arms' table, or from a file."""
+        if (name := self.column(text)) is not None:
+            return amounts(self.table, [name])[:, 0]
+        return tables.read_per_arm(self.given(text, option), self.arms, names, missing)
+
+    def each(self, text: str, option: str, names: Sequence[str], missing: Any) -> Any:
+        """Return what :meth:`per_arm` does, or the one number that is typed for all arms."""
+        match typed.numbers(text):
+            case [[number]]:
+                return int(number) if number.isdecimal() else number
+        return self.per_arm(text, option, names, missing)
+
+    def as_meant(self, numbers: Numbers) -> Numbers:
+        """Round numbers to floats if ``--cells floats`` says that they are floats."""
+        return (
+            inputs.floats(numbers, "numbers", np.ndim(numbers))
+            if self.cells == "floats"
+            else numbers
+        )
+
+
+arm_options = shell.bundle(
+    "source",
+    Source,
+    click.argument("file", required=False),
+    click.option(
+        "--example",
+        metavar="NAME",
+        help=f"Built-in arms: {', '.join(typed.EXAMPLES)}. Settings go as in soare:d=5,angle=0.01.",
+    ),
+    click.option(
+        "--factor",
+        "factors",
+        multiple=True,
+        metavar="NAME=LEVELS",
+        help="One factor of a grid of candidates, as in base=A,B or x=0,0.1,...,1. Repeat it.",
+    ),
+    click.option(
+        "--formula", help="The model that makes the features, as in 'base + x + I(x**2)'."
+    ),
+    click.option(
+        "--columns",
+        multiple=True,
+        metavar="LIST",
+        help="The features: names, numbers from 1, or ranges, as in x,y or 2:5.  "
+        "[default: the columns of numbers]",
+    ),
+    click.option("--ignore", multiple=True, metavar="LIST", help="Columns that are not features."),
+    click.option("--label", metavar="COLUMN", help="The column that names the arms."),
+    click.option(
+        "--cells",
+        type=click.Choice(["typed", "floats"]),
+        help="Whether a cell means its decimal or the nearest float.  "
+        "[default: typed, stopping if printed floats would differ in rank or tie]",
+    ),
+    click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
+    click.option("--decimal", type=click.Choice(list(_MARKS)), help="The files' decimal mark."),
+    click.option("--encoding", help="The files' encoding, if not UTF-8, UTF-16 or Windows-1252."),
+)
