@@ -31,6 +31,11 @@ class Assessment:
     frame: Frame | None = None
     whitener: FloatArray | None = None
 
+    @property
+    def upper(self) -> float:
+        """A number that is surely no smaller than the true value."""
+        return float(self.value * (1 + self.margin))
+
 
 def evaluate(problem: Problem, weights: Any) -> float:
     """Return the criterion's value at ``weights``; ``inf`` if they cannot estimate what it asks.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -19,6 +21,11 @@ def blocks(count: int, width: int) -> list[slice]:
 def squares(rows: FloatArray) -> FloatArray:
     """Return the squared length of each row."""
     return np.einsum("ij,ij->i", rows, rows)
+
+
+def inner(first: FloatArray, second: FloatArray) -> FloatArray:
+    """Return the inner product of each pair of blocks, for two arrays of shape (m, k, r)."""
+    return np.einsum("jkr,jkr->j", first, second)
 
 
 def squares_after(rows: FloatArray, matrix: FloatArray) -> FloatArray:
@@ -69,21 +76,28 @@ def largest(values: FloatArray, count: int) -> IntArray:
     return np.argpartition(values, -count)[-count:]
 
 
+@cache
+def upper(size: int) -> tuple[IntArray, IntArray]:
+    """Return the rows and columns of the entries on and above a diagonal."""
+    first, second = np.triu_indices(size)
+    return first, second
+
+
 def moments(rows: FloatArray) -> FloatArray:
     """Return each ``outer(row, row)`` packed as a vector, keeping inner products."""
-    first, second = np.triu_indices(rows.shape[1])
+    first, second = upper(rows.shape[1])
     return rows[:, first] * rows[:, second] * np.where(first == second, 1, np.sqrt(2))
 
 
 def packed(matrices: FloatArray) -> FloatArray:
     """Pack symmetric matrices as :func:`moments` does."""
-    first, second = np.triu_indices(matrices.shape[-1])
+    first, second = upper(matrices.shape[-1])
     return matrices[..., first, second] * np.where(first == second, 1, np.sqrt(2))
 
 
 def unpacked(vector: FloatArray, size: int) -> FloatArray:
     """Undo :func:`packed`."""
-    first, second = np.triu_indices(size)
+    first, second = upper(size)
     matrix = np.empty((size, size))
     matrix[first, second] = matrix[second, first] = vector * np.where(first == second, 1, 0.5**0.5)
     return matrix

@@ -105,6 +105,14 @@ class Region:
         return weights if missed <= FEASIBLE else None
 
 
+def filled(weights: FloatArray, caps: FloatArray) -> FloatArray:
+    """Scale positive weights so that, once cut at the caps, they sum to 1 if they can."""
+    order = np.argsort(caps / weights)
+    full = np.cumsum(caps[order]) - caps[order]
+    scales = (1 - full) / np.cumsum(weights[order][::-1])[::-1]
+    return np.minimum(weights * scales.max(), caps)
+
+
 def region_of(
     count: int, max_weight: Numbers | None, constraints: tuple[Any, ...], costs: Numbers | None
 ) -> Region:

@@ -20,14 +20,13 @@ from optdesign.inputs import FloatArray, positive
 from optdesign.problem import Problem, checked_problem
 from optdesign.solvers import conic
 from optdesign.solvers.cleaning import candidates
-from optdesign.solvers.clock import Clock
+from optdesign.solvers.interface import Clock, Solver
 from optdesign.solvers.newton import newton
-from optdesign.solvers.working_set import Outcome, Solver, solve_on_working_sets
+from optdesign.solvers.working_set import Outcome, solve_on_working_sets
 from optdesign.threads import few_threads
 
 DEFAULT_TOL = {"auto": 1e-8, "newton": 1e-8, "CLARABEL": 1e-6}
 OTHER_TOL = 1e-4
-_SPARE = {"newton": 100.0}  # aiming this far below tol separates the support from the rest
 
 Progress = Callable[[float], None]
 
@@ -139,46 +138,62 @@ def optimise(
     clock = clock or Clock()
     with few_threads(5 * problem.shape[1]):
         setting = setting_of(problem)
+        rank = setting.basis.rank
         if setting.start_value == 0:
-            weights = np.zeros(problem.shape[0])
-            weights[setting.arms[setting.anchor]] = some_design(
-                setting.frame.region.restricted(setting.anchor)
-            )
             return Solution(
-                Design(problem, weights, 0.0, 0.0, "none", setting.basis.rank), setting, None
+                Design(problem, _any_design(problem, setting), 0.0, 0.0, "none", rank),
+                setting,
+                None,
             )
         if start is not None:
             start = start[setting.arms] if start[setting.arms].any() else None
-        route: list[tuple[str, Solver]] = [("newton", newton)]
-        if solver == "auto" and is_classroom_size(setting.frame):
-            route.insert(0, ("CLARABEL", partial(conic.conic, "CLARABEL", 2)))
-        elif solver not in ("auto", "newton"):
-            route = [(solver, partial(conic.conic, solver, 6))]
-        lower, best, value, names = 0.0, np.zeros(0), math.inf, []
-        for name, method in route:
+        lower, best, value, names = 0.0, None, math.inf, []
+        for name, method, spare in _route(solver, setting.frame):
             names.append(name)
-            aim = max(min(tol, 1e-3) / _SPARE.get(name, 4.0), 1e-13)
+            aim = max(min(tol, 1e-3) / spare, 1e-13)
             outcome = solve_on_working_sets(setting, method, aim, clock, start, progress)
             lower = max(lower, outcome.lower)
-            for shares, leak in candidates(outcome, method, tol, clock):
+            for found in candidates(outcome, method, tol, clock):
                 weights = np.zeros(problem.shape[0])
-                weights[setting.arms[outcome.arms]] = shares
-                found = assess(problem, weights)
-                upper = (math.sqrt(found.value * (1 + found.margin)) + leak) ** 2
+                weights[setting.arms[outcome.arms[found.support]]] = found.weights
+                # What leaks out of the support's span has at most its length as a deviation.
+                upper = (math.sqrt(assess(problem, weights).upper) + found.leak) ** 2
                 if upper < value:
                     best, value = weights, upper
                 if value <= lower * (1 + tol):
                     break
             if value <= lower * (1 + tol) or clock.is_out:
                 break
-        if not best.size:
-            best = np.zeros(problem.shape[0])
-            arms = setting.arms[setting.anchor]
-            best[arms] = some_design(setting.frame.region.restricted(setting.anchor))
-            found = assess(problem, best)
-            value = found.value * (1 + found.margin)
-    design = Design(problem, best, float(value), float(lower), "+".join(names), setting.basis.rank)
-    return Solution(design, setting, outcome)
+        if best is None:
+            best = _any_design(problem, setting)
+            value = assess(problem, best).upper
+    return Solution(
+        Design(problem, best, value, float(lower), "+".join(names), rank), setting, outcome
+    )
+
+
+def _route(solver: str, frame: Frame) -> list[tuple[str, Solver, float]]:
+    """Return the solvers to try in turn, each with how far below ``tol`` it should aim.
+
+    Aiming low is what separates the support from the other arms, and Newton can afford it.
+    """
+    if solver not in ("auto", "newton"):
+        return [(solver, partial(conic.conic, solver, 6), 10.0)]
+    route: list[tuple[str, Solver, float]] = [("newton", newton, 100.0)]
+    if solver == "auto" and is_classroom_size(frame):
+        route.insert(0, ("CLARABEL", partial(conic.conic, "CLARABEL", 2), 2.0))
+    return route
+
+
+def _any_design(problem: Problem, setting: Setting) -> FloatArray:
+    """Return feasible weights with a finite value, for when no solver has any to offer."""
+    region = setting.frame.region.restricted(setting.anchor)
+    weights = np.zeros(problem.shape[0])
+    if setting.start_value == 0 and region.is_simplex:
+        weights[setting.arms[0]] = 1
+    else:
+        weights[setting.arms[setting.anchor]] = some_design(region)
+    return weights
 
 
 def is_classroom_size(frame: Frame) -> bool:

@@ -87,10 +87,11 @@ class Pairs(Objective):
             start = rows[-1] + 1
         first, second, values = map(np.concatenate, zip(*found, strict=True))
         low, high = np.sort([order[first], order[second]], axis=0)
-        terms, at = np.unique((_before(low, size) + high - low - 1)[low < high], return_index=True)
+        is_real = values > 1e-10 * values.max()  # the rest are copies, or an item and itself
+        terms, at = np.unique((_before(low, size) + high - low - 1)[is_real], return_index=True)
         if not terms.size:
             return np.zeros(1, int), np.zeros(1)
-        values = values[low < high][at]
+        values = values[is_real][at]
         best = largest(values, count)
         return terms[best], values[best]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from optdesign.criteria.objective import Objective, Posed, Variables
 from optdesign.inputs import EPS, FloatArray, IntArray
-from optdesign.linalg import largest, squares, squares_after
+from optdesign.linalg import inner, largest, squares, squares_after
 
 _FEW = 3  # up to this many directions, the SOCP is no larger than the SDP
 
@@ -48,7 +48,7 @@ class Variances(Objective):
         return Variances(self.blocks[terms], self.accuracy, self.noise)
 
     def linearised(self) -> tuple[FloatArray, FloatArray]:
-        values = _inner(self.blocks, self.blocks)
+        values = inner(self.blocks, self.blocks)
         return values, self.blocks / np.sqrt(values)[:, None, None]
 
     def worst(self, whitener: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
@@ -62,8 +62,8 @@ class Variances(Objective):
     def level(self, witness: FloatArray) -> float:
         # By Cauchy-Schwarz, ⟨Yⱼ, Uⱼ⟩² ≤ gⱼ(A) tr(Uⱼ A Uⱼᵀ); now sum over j.
         accuracy = self.accuracy + (2 + self.blocks[0].size ** 0.5) * EPS
-        error = accuracy * np.sqrt(_inner(self.blocks, self.blocks)) + self.noise
-        overlap = np.abs(_inner(self.blocks, witness)) - error * np.sqrt(_inner(witness, witness))
+        error = accuracy * np.sqrt(inner(self.blocks, self.blocks)) + self.noise
+        overlap = np.abs(inner(self.blocks, witness)) - error * np.sqrt(inner(witness, witness))
         return float((np.maximum(overlap, 0) ** 2).sum())
 
     def pose(self, design: Variables, form: str) -> Posed:
@@ -128,7 +128,3 @@ class Variances(Objective):
     def _by_term(self, values: FloatArray) -> FloatArray:
         size = self.blocks.shape[1]
         return values if size == 1 else values.reshape(len(self), size).sum(axis=1)
-
-
-def _inner(first: FloatArray, second: FloatArray) -> FloatArray:
-    return np.einsum("jkr,jkr->j", first, second)

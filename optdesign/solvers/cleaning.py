@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,49 +11,51 @@ from optdesign.bound import lower_bound, slacks
 from optdesign.caratheodory import reduced
 from optdesign.frame import Frame
 from optdesign.inputs import FloatArray, IntArray
-from optdesign.linalg import squares
-from optdesign.solvers.clock import Clock
-from optdesign.solvers.newton import Guess
-from optdesign.solvers.working_set import Outcome, Solver
+from optdesign.linalg import squares, whitener
+from optdesign.solvers.interface import Clock, Guess, Solver
+from optdesign.solvers.working_set import Outcome
 
 _NULL = 1e-11  # a support whose singular values fall below this has a smaller span
 _LEAK = 1e-11  # the share of a direction that may lie outside that span, being rounding
+_SURE = 1e4  # an arm with a claim above this is on the support beyond doubt
+_MERGES = 12
 
 
-def candidates(
-    outcome: Outcome, solver: Solver, tol: float, clock: Clock
-) -> Iterator[tuple[FloatArray, float]]:
-    """Yield feasible, sparse weights on the working set that may well meet ``tol``.
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """Feasible weights on some of the working arms.
 
-    Each comes with the length by which a direction misses the span of its support. The last one
-    is the iterate itself, sparsified, whatever its value.
+    ``frame`` holds those arms in their own span, and ``leak`` is the length by which a direction
+    misses that span.
     """
+
+    support: IntArray
+    weights: FloatArray
+    frame: Frame
+    leak: float
+    value: float
+
+
+def candidates(outcome: Outcome, solver: Solver, tol: float, clock: Clock) -> Iterator[Candidate]:
+    """Yield sparse designs that meet ``tol`` on the working set; then the iterate, sparsified."""
     part, iterate = outcome.part, outcome.iterate
-    goal, count = outcome.lower * (1 + tol), len(part.arms)
-    claim = _claims(outcome)
-    tried = 0
+    goal, claims = outcome.lower * (1 + tol), _claims(outcome)
+    tried = {0, len(part.arms)}
     for threshold in (1e2, 1.0, 1e-2, 1e-5):
-        support = np.flatnonzero(claim > threshold)
-        if len(support) in (tried, count) or clock.is_out:
+        weights = np.where(claims > threshold, iterate.weights, 0)
+        if np.count_nonzero(weights) in tried or clock.is_out:
             continue
-        tried = len(support)
-        frame, leak = _spanned(part.restricted(support))
-        if leak > _LEAK * goal**0.5:
-            continue
-        weights = frame.region.repaired(iterate.weights[support])
-        if weights is None:
-            continue
-        value = frame.value(weights)
-        if goal < value < 1.1 * goal:
-            guess = Guess(weights, iterate.multipliers(part), value / goal - 1 + tol)
-            weights = frame.region.repaired(solver(frame, guess, tol / 100, clock).weights)
-            value = np.inf if weights is None else frame.value(weights)
-        if weights is not None and value <= goal:
-            yield _sparse(part, frame, support, weights)
-    weights = part.region.repaired(iterate.weights)
-    if weights is not None:
-        everything = np.arange(count)
-        yield _sparse(part, part, everything, weights)
+        tried.add(np.count_nonzero(weights))
+        found = _candidate(part, weights)
+        if found is not None and goal < found.value < 1.1 * goal:
+            guess = Guess(found.weights, iterate.multipliers(part), found.value / goal - 1 + tol)
+            weights[found.support] = solver(found.frame, guess, tol / 100, clock).weights
+            found = _candidate(part, weights)
+        if found is not None and found.value <= goal:
+            yield _merged(part, _sparse(part, found), claims, tol, goal)
+    found = _candidate(part, iterate.weights)
+    if found is not None:
+        yield _merged(part, _sparse(part, found), claims, tol, goal)
 
 
 def _claims(outcome: Outcome) -> FloatArray:
@@ -63,39 +66,80 @@ def _claims(outcome: Outcome) -> FloatArray:
     """
     part, iterate = outcome.part, outcome.iterate
     slack = slacks(lower_bound(part, part.objective, iterate)[1], part)
-    shares = iterate.weights / (iterate.weights @ part.region.costs)
     whitened = part.transformed(part.whitener(iterate.weights))
     values, roots = whitened.objective.linearised()
-    slopes = (
-        np.square(roots @ whitened.arms.T).sum(axis=1)
-        if roots.shape[1] > 1
-        else np.square(roots[:, 0] @ whitened.arms.T)
-    )
-    importance = (
-        np.maximum((slopes * (values / values.max())[:, None]).max(axis=0), part.region.costs)
-        * shares
-    )
-    return importance / np.maximum(slack, 1e-16)
+    slopes = np.square(roots.reshape(-1, part.rank) @ whitened.arms.T)
+    slopes = slopes.reshape(*roots.shape[:2], -1).sum(axis=1) * (values / values.max())[:, None]
+    shares = iterate.weights / (iterate.weights @ part.region.costs)
+    return np.maximum(slopes.max(axis=0), part.region.costs) * shares / np.maximum(slack, 1e-16)
 
 
-def _spanned(frame: Frame) -> tuple[Frame, float]:
-    """Return the frame in the span of its arms and prior, and how far its terms leak out."""
+def _candidate(part: Frame, weights: FloatArray) -> Candidate | None:
+    """Judge weights on the working set; None if they are infeasible or miss a direction."""
+    support = np.flatnonzero(weights)
+    frame, leak = part.restricted(support), 0.0
+    repaired = frame.region.repaired(weights[support])
+    if repaired is None:
+        return None
+    if not repaired.all():
+        return _candidate(part, _spread(part, support, repaired))
     rows = np.concatenate([frame.arms, frame.prior])
     rows /= np.sqrt(squares(rows) + 1e-300)[:, None]
-    spectrum, axes = np.linalg.svd(rows, full_matrices=len(rows) < frame.rank)[1:]
-    rank = int((spectrum > _NULL * spectrum[0]).sum())
-    if rank == frame.rank:
-        return frame, 0.0
-    leak = frame.objective.leak(axes[rank:].T)
-    return (frame.transformed(axes[:rank].T), leak) if rank and leak < np.inf else (frame, np.inf)
+    if whitener(rows.T @ rows - 1e-10 * len(rows) * np.eye(part.rank)) is None:
+        spectrum, axes = np.linalg.svd(rows, full_matrices=len(rows) < part.rank)[1:]
+        rank = int((spectrum > _NULL * spectrum[0]).sum())
+        if rank < part.rank:
+            leak = frame.objective.leak(axes[rank:].T)
+            if not rank or leak == np.inf:
+                return None
+            frame = frame.transformed(axes[:rank].T)
+    value = frame.value(repaired)
+    return Candidate(support, repaired, frame, leak, value) if leak <= _LEAK * value**0.5 else None
 
 
-def _sparse(
-    part: Frame, frame: Frame, support: IntArray, weights: FloatArray
-) -> tuple[FloatArray, float]:
-    fewer = reduced(frame.arms @ frame.whitener(weights), weights, frame.region)
-    repaired = frame.region.repaired(fewer)
-    result = np.zeros(len(part.arms))
-    result[support] = weights if repaired is None else repaired
-    is_same = frame is part or frame.rank < part.rank or not result[support].all()
-    return result, _spanned(part.restricted(np.flatnonzero(result)))[1] if is_same else 0.0
+def _sparse(part: Frame, found: Candidate) -> Candidate:
+    """Apply Carathéodory's reduction."""
+    frame = found.frame
+    weights = reduced(frame.arms @ frame.whitener(found.weights), found.weights, frame.region)
+    if np.array_equal(weights, found.weights):
+        return found
+    # A step can empty several arms at once, and rounding then leaves crumbs on all but one.
+    swept = np.where(weights > 1e-11 * found.weights, weights, 0)
+    for attempt in (swept, weights):
+        fewer = _candidate(part, _spread(part, found.support, attempt))
+        if fewer is not None and (attempt is weights or fewer.value <= found.value * (1 + 1e-11)):
+            return fewer
+    return found
+
+
+def _merged(
+    part: Frame, found: Candidate, claims: FloatArray, tol: float, goal: float
+) -> Candidate:
+    """Give each doubtful arm's weight to its nearest neighbour, where that loses nothing.
+
+    Two nearly equal arms share a weight until the gap is far below their difference.
+    """
+    doubtful = found.support[claims[found.support] < _SURE]
+    limit = min(found.value * (1 + tol / 100), max(goal, found.value))
+    for arm in doubtful[np.argsort(claims[doubtful])][:_MERGES]:
+        others = found.support[found.support != arm]
+        if len(others) in (0, len(found.support)):
+            continue
+        distances = np.minimum(
+            *(squares(part.arms[others] + sign * part.arms[arm]) for sign in (1, -1))
+        )
+        if distances.min() > 1e-2 * (part.arms[arm] @ part.arms[arm]):
+            continue
+        weights = _spread(part, found.support, found.weights)
+        weights[others[distances.argmin()]] += weights[arm]
+        weights[arm] = 0
+        fewer = _candidate(part, weights)
+        if fewer is not None and fewer.value <= limit:
+            found = fewer
+    return found
+
+
+def _spread(part: Frame, support: IntArray, values: FloatArray) -> FloatArray:
+    weights = np.zeros(len(part.arms))
+    weights[support] = values
+    return weights

@@ -13,8 +13,7 @@ from optdesign.errors import InputError, TooLargeError
 from optdesign.formulation import MAX_COEFFICIENTS, coefficients, pose
 from optdesign.frame import Frame
 from optdesign.inputs import FloatArray
-from optdesign.solvers.clock import Clock
-from optdesign.solvers.newton import Guess
+from optdesign.solvers.interface import Clock, Guess
 
 _FLOOR = 1e-14  # solvers return zeros and small negative weights, but an iterate is interior
 MAX_RANK = {"CLARABEL": 50}  # it factors a dense matrix with about 2r² rows

@@ -10,54 +10,102 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from optdesign.inputs import FloatArray
-from optdesign.linalg import largest, squares
+from optdesign.linalg import largest, squares, whitener
 
 Solve = Callable[[FloatArray, FloatArray], tuple[FloatArray, FloatArray]]
 
-_STIFF = 1e4  # a row that adds more than this to a unit diagonal is not folded
-_RIDGE = 1e-14
+_SMALL = 90  # up to this size, one LU factorisation of everything is the quickest
+_STIFF = 1e2  # a row that adds more than this to a unit diagonal is not folded
+_RIDGE = 1e-15  # keeps the system regular where arms or rows repeat
 
 
-def dense(matrix: FloatArray, rows: FloatArray, softness: FloatArray) -> Solve:
-    """Factor the system for ``matrix`` = H + diag(D), which leaves out the level and is used up."""
+def dense(
+    matrix: FloatArray, diagonal: FloatArray, rows: FloatArray, softness: FloatArray
+) -> Solve:
+    """Factor the system for H = ``matrix``, which is used up."""
     count = len(matrix)
-    scale = np.ones(count + 1)
-    scale[:count] = matrix.diagonal() ** -0.5
-    rows = rows * scale
-    stiffness = squares(rows[:, :count])
-    kept = np.flatnonzero(stiffness >= _STIFF * softness) if len(rows) > 20 + count // 4 else None
-    folded = None
-    if kept is not None:
-        folded = rows / np.where(stiffness >= _STIFF * softness, np.inf, softness)[:, None]
-        fold = folded.T @ rows
-        everything, rows, stiffness = rows, rows[kept], stiffness[kept]
-    soft = softness if kept is None else softness[kept]
-    row_scale = (stiffness + soft + 1e-300) ** -0.5
-    size = count + 1 + len(rows)
-    system = np.zeros((size, size))
-    np.multiply(matrix, scale[:count], out=matrix)
-    np.multiply(matrix, scale[:count, None], out=system[:count, :count])
-    if folded is not None:
-        system[: count + 1, : count + 1] += fold
-    np.multiply(rows, -row_scale[:, None], out=system[count + 1 :, : count + 1])
-    system[: count + 1, count + 1 :] = system[count + 1 :, : count + 1].T
-    diagonal = system.reshape(-1)[:: size + 1]
-    diagonal[:count] += _RIDGE
-    diagonal[count + 1 :] = -_RIDGE - soft * row_scale**2
+    diagonal = diagonal + np.maximum(matrix.diagonal(), 0)
+    matrix.reshape(-1)[:: count + 1] = diagonal
+    if count + len(rows) <= _SMALL:
+        return _bordered(matrix, rows, softness)
+    # Split each row into a part soft enough to fold, and a stiff remainder if there is one.
+    stiffness = np.square(rows[:, :count]) @ (1 / (diagonal + 1)) / _STIFF
+    stiff = np.flatnonzero(stiffness > 2 * softness)
+    folded_softness = softness + 1e-300
+    folded_softness[stiff] = stiffness[stiff]
+    rest = softness[stiff] / (1 - softness[stiff] / stiffness[stiff])
+    scale = folded_softness**-0.5
+    folded = rows * scale[:, None]
+    fuller = np.zeros((count + 1, count + 1))
+    fuller[:count, :count] = matrix
+    fuller = blas.dsyrk(1.0, folded.T, 1.0, fuller.T, lower=1, overwrite_c=1)
+    inner = _by_cholesky(fuller, rows[stiff], rest)
+    if inner is None:
+        fuller = folded.T @ folded
+        fuller[:count, :count] += matrix
+        inner = _bordered(fuller, rows[stiff], rest)
+
+    def solve(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
+        right = g * scale
+        dx, extra = inner(f + right @ folded, g[stiff])
+        dy = (right - folded @ dx) * scale
+        dy[stiff] += extra
+        return dx, dy
+
+    return solve
+
+
+def _by_cholesky(matrix: FloatArray, rows: FloatArray, softness: FloatArray) -> Solve | None:
+    """Eliminate x, for half the work of an LU factorisation; None if rounding forbids it."""
+    matrix.T.reshape(-1)[:: len(matrix) + 1] *= 1 + 10 * _RIDGE
+    factor, failed = lapack.dpotrf(matrix, lower=1, clean=0, overwrite_a=1)
+    if failed or not len(rows):
+        return None
+    half = blas.dtrsm(1.0, factor, rows.T, lower=1)
+    schur = half.T @ half
+    if (softness < 1e-13 * schur.diagonal()).sum() > 1 and whitener(
+        schur - 1e-11 * np.diag(schur.diagonal())
+    ) is None:
+        return None
+    small, failed = lapack.dpotrf(schur + np.diag(softness))
+    if failed:
+        return None
+
+    def solve(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
+        forward = blas.dtrsv(factor, f, lower=1)
+        dy = lapack.dpotrs(small, g - forward @ half)[0]
+        return blas.dtrsv(factor, forward + half @ dy, lower=1, trans=1), dy
+
+    return solve
+
+
+def _bordered(matrix: FloatArray, rows: FloatArray, softness: FloatArray) -> Solve:
+    """Factor the whole system, equilibrated; ``matrix`` may leave out the level."""
+    given, size = len(matrix), rows.shape[1]
+    total = size + len(rows)
+    system = np.zeros((total, total))
+    system[:given, :given] = matrix
+    np.negative(rows, out=system[size:, :size])
+    system[:size, size:] = system[size:, :size].T
+    diagonal = system.reshape(-1)[:: total + 1]
+    scale = 1 / (diagonal + 1)
+    scale[size:] = 1 / (np.square(rows) @ scale[:size] + softness)
+    diagonal[:size] *= 1 + _RIDGE
+    diagonal[size:] = -softness - _RIDGE**2 / scale[size:]
+    return _factored(system, np.sqrt(scale), size)
+
+
+def _factored(system: FloatArray, scale: FloatArray, size: int) -> Solve:
+    system *= scale
+    system *= scale[:, None]
     factor, pivots, _ = lapack.dgetrf(system.T, overwrite_a=1)
 
     def solve(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
-        if folded is None:
-            both = lapack.dgetrs(factor, pivots, np.concatenate([f * scale, -g * row_scale]))[0]
-            return both[: count + 1] * scale, both[count + 1 :] * row_scale
-        right = np.concatenate([f * scale + g @ folded, -g[kept] * row_scale])
-        both = lapack.dgetrs(factor, pivots, right)[0]
-        dy = (g - everything @ both[: count + 1]) / np.maximum(softness, 1e-300)
-        dy[kept] = both[count + 1 :] * row_scale
-        return both[: count + 1] * scale, dy
+        both = lapack.dgetrs(factor, pivots, np.concatenate([f, -g]) * scale)[0] * scale
+        return both[:size], both[size:]
 
     return solve
 
@@ -67,47 +115,69 @@ def low_rank(
 ) -> Solve:
     """Factor the system for H = ``root @ root.T``, in time linear in the number of weights.
 
-    Weights near a bound have a large diagonal and are eliminated first. The few others join the
-    rows in a small dense system.
+    The columns of ``root`` become rows of softness one. Weights near a bound have a large
+    diagonal and are eliminated first; the few others stay in a small dense system.
     """
     count, width = root.shape
     border = np.hstack([root, rows[:, :count].T])
+    level = np.concatenate([np.zeros(width), rows[:, count]])
     soft = np.concatenate([np.ones(width), softness])
-    free = largest(squares(root) / diagonal, width + min(len(rows), width))
+    free = largest((squares(root) + 1) / diagonal, len(soft))
     inverse = 1 / diagonal
     inverse[free] = 0
     half = border * np.sqrt(inverse)[:, None]
-    first = len(free) + 1
-    system = np.zeros((first + len(soft), first + len(soft)))
-    system[first:, first:] = -(half.T @ half)
-    system[: first - 1, first:] = -border[free]
-    system[first - 1, first + width :] = -rows[:, count]
-    system[first:, :first] = system[:first, first:].T
-    system.flat[:: len(system) + 1] += np.concatenate([diagonal[free], [0], -soft])
+    size = len(free) + 1
+    system = np.zeros((size + len(soft), size + len(soft)))
+    system[size:, size:] = -(half.T @ half)
+    system[:size, size:] = -np.vstack([border[free], level])
+    system[size:, :size] = system[:size, size:].T
+    entries = system.reshape(-1)[:: len(system) + 1]
+    entries += np.concatenate([diagonal[free], [0], -soft])
+    entries *= 1 + _RIDGE
     scale = np.ones(len(system))
-    scale[: first - 1] = (diagonal[free] + squares(root[free])) ** -0.5
-    scale[first:] = (
-        squares(border[free].T * scale[: first - 1]) - system.diagonal()[first:]
-    ) ** -0.5
-    system *= np.outer(scale, scale)
-    system.flat[:: len(system) + 1] += np.where(np.arange(len(system)) < first, _RIDGE, -_RIDGE)
-    factor, pivots, _ = lapack.dgetrf(system.T, overwrite_a=1)
+    scale[: size - 1] = 1 / (diagonal[free] + squares(root[free]) + 1)
+    scale[size:] = 1 / (np.square(system[size:, :size]) @ scale[:size] - entries[size:] + 1e-300)
+    inner = _factored(system, np.sqrt(scale), size)
 
     def once(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
-        right = np.concatenate([f[free], f[count:], (f[:count] * inverse) @ border - g])
-        both = lapack.dgetrs(factor, pivots, right * scale)[0] * scale
-        dx = np.append((f[:count] + border @ both[first:]) * inverse, both[first - 1])
-        dx[free] = both[: first - 1]
-        return dx, both[first:]
+        few, dy = inner(np.append(f[free], f[count]), g - (f[:count] * inverse) @ border)
+        dx = np.append((f[:count] + border @ dy) * inverse, few[-1])
+        dx[free] = few[:-1]
+        return dx, dy
 
     def solve(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
         g = np.concatenate([np.zeros(width), g])
         dx, dy = once(f, g)
         # The elimination is not backward stable when many weights are free, so refine once.
-        f_left = f - np.append(diagonal * dx[:count] - border @ dy, -rows[:, count] @ dy[width:])
-        g_left = g - dx[:count] @ border - soft * dy
-        g_left[width:] -= rows[:, count] * dx[count]
-        more_x, more_y = once(f_left, g_left)
+        f_left = f - np.append(diagonal * dx[:count] - border @ dy, -level @ dy)
+        more_x, more_y = once(f_left, g - dx[:count] @ border - level * dx[count] - soft * dy)
         return dx + more_x, (dy + more_y)[width:]
 
     return solve
+
+
+def with_total(
+    solve: Solve, pull: FloatArray, stiffness: float, rows: int
+) -> Callable[[FloatArray, FloatArray, float], tuple[FloatArray, FloatArray, float]]:
+    """Add the step ds = sum(dw) + offset of a total that the caps follow.
+
+    It adds ``pull * ds`` to f, and ``pull @ dx - stiffness * ds`` to each weight's entry of f.
+    """
+    ones, none = np.append(np.ones(len(pull) - 1), 0), np.zeros(rows)
+    (by_total, y_total), (by_price, y_price) = solve(pull, none), solve(ones, none)
+    a, b = 1 - ones @ by_total, -ones @ by_price
+    c, d = stiffness - pull @ by_total, 1 - pull @ by_price
+
+    def solve_with_total(
+        f: FloatArray, g: FloatArray, offset: float
+    ) -> tuple[FloatArray, FloatArray, float]:
+        dx, dy = solve(f, g)
+        first, second = ones @ dx + offset, pull @ dx
+        total, price = np.array([d * first - b * second, a * second - c * first]) / (a * d - b * c)
+        return (
+            dx + total * by_total + price * by_price,
+            dy + total * y_total + price * y_price,
+            total,
+        )
+
+    return solve_with_total

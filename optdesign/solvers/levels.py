@@ -1,160 +1,197 @@
-"""The constraint that a design's precision is at least the level t, as Newton's method sees it.
-
-For a differentiable criterion it is one inequality hⱼ = 1/gⱼ ≥ t for each term. For the
-eigenvalue it is a matrix inequality. Both are written at a design whose information is I.
-"""
+"""The constraint that a design's precision is at least the level t, as Newton's method sees it."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from typing import Self
+
 import numpy as np
+from scipy.linalg import lapack
 
 from optdesign.criteria.objective import root_of
 from optdesign.frame import Frame
 from optdesign.inputs import FloatArray
-from optdesign.linalg import moments, packed, squares, triangle, unpacked
+from optdesign.linalg import gram, inner, moments, packed, upper
 
 
-class Terms:
-    """The slacks hⱼ/t − 1 of a differentiable criterion, and their multipliers."""
+class Level(ABC):
+    """The constraint at a design whose information is I, with its ``slack`` and ``dual``.
 
+    The defaults are those of slacks that must each be positive.
+    """
+
+    frame: Frame
+    height: float
+    slack: FloatArray
+    dual: FloatArray
+
+    @abstractmethod
     def __init__(self, frame: Frame, ceiling: float, least: FloatArray) -> None:
         """Take the highest level up to ``ceiling`` that leaves each slack at least ``least``."""
-        self.frame = frame
-        values, self.roots = frame.objective.linearised()
-        self.value = values.max()
-        self.level = min(ceiling, 1 / (values * (1 + least)).max())
-        self.heights = 1 / (values * self.level)
-        self.slack = np.maximum(self.heights - 1, least)
-        self.centre = np.ones(len(values))
 
-    def begin(self, multipliers: FloatArray) -> None:
-        self.dual = multipliers
+    @abstractmethod
+    def begin(self, multipliers: FloatArray, barrier: float) -> None:
+        """Start from a guess at the multipliers, moved toward the centre."""
 
-    def follow(self, last: Terms, dual: FloatArray, step: FloatArray) -> None:
-        """Take over the multipliers from the last point, whose basis times ``step`` is ours."""
-        self.dual = dual
+    @abstractmethod
+    def follow(
+        self, last: Self, dual: FloatArray, change: FloatArray, move: FloatArray, length: float
+    ) -> None:
+        """Take over from ``last``, whose weights went ``length * move`` and basis ``change``."""
+
+    @abstractmethod
+    def linearise(self) -> tuple[FloatArray, FloatArray | float]:
+        """Return each slack's gradient in the weights and the relative level, as rows.
+
+        Also return by how much the witness's scores exceed ``dual @ rows``.
+        """
+
+    @abstractmethod
+    def witness(self) -> FloatArray:
+        """Return the witness that the multipliers stand for."""
+
+    @abstractmethod
+    def strength(self) -> float:
+        """Return the witness's level over the criterion's value."""
+
+    @abstractmethod
+    def hessian(self) -> FloatArray:
+        """Return the Hessian of the Lagrangian in the weights."""
+
+    @abstractmethod
+    def hessian_root(self) -> FloatArray:
+        """Return U with ``U @ U.T`` the Hessian, in at most r(r+1)/2 columns."""
+
+    def centre(self) -> FloatArray:
+        """Return the products of slacks and duals on the central path, at barrier weight one."""
+        return np.ones(len(self.slack))
 
     def log_barrier(self) -> float:
         return float(np.log(self.slack).sum())
 
-    def strength(self) -> float:
-        """Return the level that the witness proves, over t."""
-        return float(self.dual.sum())
+    def scales(
+        self, slack: FloatArray, dual: FloatArray, start: int
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return what the steps of all slacks and duals are measured by; ours are from ``start``."""
+        return slack, dual
 
-    def linearise(self) -> FloatArray:
-        """Return the gradient of each slack in the weights and in the relative level."""
-        arms, prior = self.frame.arms, self.frame.prior
-        count, size, rank = self.roots.shape
-        flat = self.roots.reshape(-1, rank)
-        self.products = flat @ arms.T
-        self.slopes = np.square(self.products)
-        if size > 1:
-            self.slopes = self.slopes.reshape(count, size, -1).sum(axis=1)
-        rows = np.empty((count, len(arms) + 1))
-        np.multiply(self.slopes, self.heights[:, None], out=rows[:, :-1])
-        rows[:, -1] = -self.heights
-        if len(prior):
-            known = squares(flat @ prior.T).reshape(count, size).sum(axis=1)
-            rows[:, :-1] += np.outer(known * self.heights, self.frame.region.costs)
-        self.slack_scale, self.dual_scale = self.slack, self.dual
-        return rows
+    def speed(self, relative: FloatArray, start: int) -> float:
+        """Return how many times a step, divided by its scales, would reach the boundary."""
+        return -relative.min()
+
+    def amend_products(self, products: FloatArray, slack: FloatArray, dual: FloatArray) -> None:
+        """Overwrite the entrywise products of two steps, if ours multiply otherwise."""
+        return
+
+    def lag(self) -> bool:
+        """Switch to the witness that the last step predicted, if that is another one."""
+        return False
+
+    def catch_up(self) -> bool:
+        """Undo :meth:`lag`, if there is anything to undo."""
+        return False
+
+
+class Terms(Level):
+    """The slacks hⱼ/t − 1 of a differentiable criterion, where hⱼ = 1/gⱼ."""
+
+    def __init__(self, frame: Frame, ceiling: float, least: FloatArray) -> None:
+        self.frame = frame
+        values, self.roots = frame.objective.linearised()
+        self.height = min(ceiling, 1 / (values * (1 + least)).max())
+        self.heights = 1 / (values * self.height)
+        self.slack = np.maximum(self.heights - 1, least)
+        self.lagged = self.roots
+        self.last: tuple[Terms, FloatArray, FloatArray, float] | None = None
+
+    def begin(self, multipliers: FloatArray, barrier: float) -> None:
+        shares = multipliers + barrier / self.slack
+        self.dual = shares / shares.sum()
+
+    def follow(
+        self, last: Terms, dual: FloatArray, change: FloatArray, move: FloatArray, length: float
+    ) -> None:
+        self.dual, self.last, last.last = dual, (last, change, move, length), None
+
+    def lag(self) -> bool:
+        # Near a singular optimum the gradient depends on ratios of vanishing weights, and each
+        # step throws it off by far more than the gap. Its linear prediction stays accurate, and
+        # using that makes the method primal-dual in the witness too.
+        if self.last is None:
+            return False
+        last, change, move, length = self.last
+        frame, shape = last.frame, self.roots.shape
+        growth = gram(frame.arms, move) + frame.region.costs @ move * frame.prior.T @ frame.prior
+        moved = (last.lagged.reshape(-1, frame.rank) @ growth).reshape(shape)
+        moved -= last.roots * inner(moved, last.roots)[:, None, None]
+        moved *= -(frame.objective.curvature or 0) / 2
+        guess = (last.lagged + length * (last.roots + moved - last.lagged)).reshape(-1, frame.rank)
+        guess = lapack.dtrtrs(change, guess.T)[0].T.reshape(shape)
+        guess = guess / inner(guess, self.roots)[:, None, None]
+        self.lagged = np.where(inner(guess, guess)[:, None, None] < 1.1, guess, self.roots)
+        return True
+
+    def catch_up(self) -> bool:
+        was_lagging = self.lagged is not self.roots
+        self.lagged, self.last = self.roots, None
+        return was_lagging
+
+    def linearise(self) -> tuple[FloatArray, FloatArray | float]:
+        frame, count = self.frame, len(self.frame.arms)
+        points = np.concatenate([frame.arms, frame.prior]) if len(frame.prior) else frame.arms
+        self.products = self.roots.reshape(-1, frame.rank) @ points.T
+        gradient = self.slopes = self._by_term(np.square(self.products))
+        surplus: FloatArray | float = 0.0
+        if self.lagged is not self.roots:
+            true, self.products = self.products, self.lagged.reshape(-1, frame.rank) @ points.T
+            self.slopes, own = self._by_term(true * self.products), self._by_term(self.products**2)
+            gradient = 2 * self.slopes - own
+            surplus = self._by_arm((self.dual * self.heights) @ (own - gradient))
+        self.products, self.slopes = self.products[:, :count], self.slopes[:, :count]
+        rows = np.empty((len(gradient), count + 1))
+        np.multiply(self._by_arm(gradient), self.heights[:, None], out=rows[:, :-1])
+        np.negative(self.heights, out=rows[:, -1])
+        return rows, surplus
+
+    def witness(self) -> FloatArray:
+        return self.lagged * np.sqrt(self.dual * self.heights)[:, None, None]
+
+    def strength(self) -> float:
+        return self.dual.sum() * self.heights.min()
 
     def hessian(self) -> FloatArray:
         arms, (count, size, rank) = self.frame.arms, self.roots.shape
         shares = self._shares()
         each = shares if size == 1 else np.repeat(shares, size)
         if count * size <= rank:
-            inner = (self.products.T * each) @ self.products
+            matrix = (self.products.T * each) @ self.products
         else:
-            flat = self.roots.reshape(-1, rank)
-            inner = arms @ ((flat.T * each) @ flat) @ arms.T
-        inner *= arms @ arms.T
-        inner -= (self.slopes.T * shares) @ self.slopes
-        return inner
+            flat = self.lagged.reshape(-1, rank)
+            matrix = arms @ ((flat.T * each) @ flat) @ arms.T
+        matrix *= arms @ arms.T.copy()
+        matrix -= (self.slopes.T * shares) @ self.slopes
+        return matrix
 
     def hessian_root(self) -> FloatArray:
-        """Return U with ``U @ U.T`` the Hessian, in r(r+1)/2 columns."""
         shares = self._shares()
-        gradients = self.roots.transpose(0, 2, 1) @ self.roots
-        spectrum, axes = np.linalg.eigh(np.tensordot(shares, gradients, 1))
-        first, second = np.triu_indices(len(axes))
-        slopes = packed(axes.T @ gradients @ axes)
+        flat = (self.lagged * np.sqrt(shares)[:, None, None]).reshape(-1, self.frame.rank)
+        spectrum, axes = np.linalg.eigh(flat.T @ flat)
+        first, second = upper(len(axes))
+        mixed = (self.lagged @ axes).transpose(0, 2, 1) @ (self.roots @ axes)
+        slopes = packed(mixed + mixed.transpose(0, 2, 1)) / 2
         core = np.diag((spectrum[first] + spectrum[second]) / 2) - (slopes.T * shares) @ slopes
         return moments(self.frame.arms @ axes) @ root_of(core).T
 
     def _shares(self) -> FloatArray:
-        return self.frame.objective.curvature * self.dual * self.heights
+        return (self.frame.objective.curvature or 0) * self.dual * self.heights
 
-    def amend_products(self, products: FloatArray, slack: FloatArray, dual: FloatArray) -> None:
-        """The product of two steps is entry by entry, as the caller assumes."""
+    def _by_term(self, values: FloatArray) -> FloatArray:
+        count, size, _ = self.roots.shape
+        return values if size == 1 else values.reshape(count, size, -1).sum(axis=1)
 
-    def amend_speeds(self, speeds: FloatArray) -> None:
-        """A step's speed toward the boundary is entry by entry, as the caller assumes."""
-
-    def witness(self) -> FloatArray:
-        return self.roots * np.sqrt(self.dual * self.heights)[:, None, None]
-
-
-class Matrix:
-    """The slack I − t YᵀY of the eigenvalue criterion, and its matrix multiplier Z.
-
-    Both are packed as vectors in the Nesterov-Todd basis, where they are equal and diagonal.
-    """
-
-    def __init__(self, frame: Frame, ceiling: float, least: FloatArray) -> None:
-        self.frame = frame
-        axes = frame.objective.axes  # type: ignore[attr-defined]
-        self.need = axes.T @ axes
-        spectrum, self.axes = np.linalg.eigh(self.need)
-        self.value = spectrum[-1]
-        # The inequality is linear, so only the first point has to choose its level.
-        self.level = min(
-            ceiling, 1 / (self.value * (1 + (least[0] if np.isinf(ceiling) else 1e-15)))
-        )
-        self.room = 1 - self.level * spectrum
-        self.centre = packed(np.eye(frame.rank))
-
-    def begin(self, multipliers: FloatArray) -> None:
-        self._scale(self.axes / np.sqrt(self.room * (1 / self.room).sum()))
-
-    def follow(self, last: Matrix, dual: FloatArray, step: FloatArray) -> None:
-        root = last.basis @ root_of(unpacked(dual, self.frame.rank)).T
-        self._scale(np.linalg.solve(step, root))
-
-    def _scale(self, root: FloatArray) -> None:
-        self.root = root
-        left, spectrum, _ = np.linalg.svd((self.axes * np.sqrt(self.room)).T @ root)
-        self.spectrum = np.maximum(spectrum, 1e-150)
-        self.basis = self.axes / np.sqrt(self.room) @ left * np.sqrt(self.spectrum)
-        self.slack = self.dual = packed(np.diag(self.spectrum))
-        first, second = np.triu_indices(len(root))
-        self.slack_scale = self.dual_scale = (self.spectrum[first] + self.spectrum[second]) / 2
-
-    def log_barrier(self) -> float:
-        return float(np.log(self.room).sum())
-
-    def strength(self) -> float:
-        return float(self.level * (self.need @ self.root * self.root).sum())
-
-    def linearise(self) -> FloatArray:
-        prior = self.frame.prior @ self.basis
-        rows = moments(self.frame.arms @ self.basis).T
-        rows += np.outer(packed(prior.T @ prior), self.frame.region.costs)
-        return np.column_stack([rows, -packed(self.basis.T @ self.need @ self.basis) * self.level])
-
-    def hessian(self) -> FloatArray:
-        return np.zeros((len(self.frame.arms),) * 2)
-
-    def hessian_root(self) -> FloatArray:
-        return np.zeros((len(self.frame.arms), 0))
-
-    def amend_products(self, products: FloatArray, slack: FloatArray, dual: FloatArray) -> None:
-        product = unpacked(slack, self.frame.rank) @ unpacked(dual, self.frame.rank)
-        products[:] = packed(product + product.T) / 2
-
-    def amend_speeds(self, speeds: FloatArray) -> None:
-        step = unpacked(speeds * self.slack_scale, self.frame.rank)
-        speeds[:] = np.linalg.eigvalsh(step / np.sqrt(np.outer(self.spectrum, self.spectrum)))[0]
-
-    def witness(self) -> FloatArray:
-        return triangle(self.root.T)[None]
+    def _by_arm(self, values: FloatArray) -> FloatArray:
+        """Share the prior's columns out among the arms: each unit of cost brings the prior."""
+        if not len(self.frame.prior):
+            return values
+        own, known = np.split(values, [len(self.frame.arms)], axis=-1)
+        return own + known.sum(axis=-1, keepdims=True) * self.frame.region.costs

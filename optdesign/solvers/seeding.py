@@ -2,76 +2,127 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from optdesign.frame import Frame, Setting
 from optdesign.inputs import FloatArray, IntArray
-from optdesign.linalg import largest, squares_after, triangle, whitener
-from optdesign.solvers.newton import Guess
+from optdesign.linalg import largest, squares_after, whitener
+from optdesign.region import filled
+from optdesign.solvers.interface import Guess
 
-_POOL = 4000  # arms or terms that take part in the updates
+_ALL = 40  # this many arms, or terms, cost too little to be worth choosing among
+_POOL = 20  # the updates start on this many times the working set
+_MOMENTUM = 0.6
+_UPDATES = 14
+_SHRINK = 1.35  # each update keeps this many times fewer arms and terms
+_ARMS, _TERMS = 1.5, 0.7  # the first working set, in batches
+_PER_RANK = 5
+
+
+@dataclass(frozen=True, eq=False)
+class _Pool:
+    """Some arms and terms, with weights and multipliers, in the basis that whitens the weights."""
+
+    arms: IntArray
+    weights: FloatArray
+    terms: IntArray
+    multipliers: FloatArray
+    basis: FloatArray
 
 
 def batch(frame: Frame) -> int:
     """Return about how many arms an optimal design uses, and so how many to add at a time."""
-    rank = frame.rank
-    return min(rank * (rank + 1) // 2, 5 * rank, 2 * rank + 100) + 10
+    return min(frame.rank * (frame.rank + 1) // 2, _PER_RANK * frame.rank) + 10
 
 
 def seed(setting: Setting, start: FloatArray | None) -> tuple[IntArray, IntArray, Guess]:
     """Return the first arms and terms, and a guess on them."""
-    frame = setting.frame
-    count, size = len(frame.arms), batch(frame)
-    caps = frame.region.caps
-    filled = 0 if caps is None else int(1.5 / caps.mean())
-    wanted = min(int(1.5 * size) + filled, count)
-    weights = 1 / (count * frame.region.costs)
-    basis = np.eye(frame.rank)
+    frame, size = setting.frame, batch(setting.frame)
+    count, costs, caps = len(frame.arms), frame.region.costs, frame.region.caps
+    wanted_arms = max(int(_ARMS * size), _ALL) + (0 if caps is None else int(1.5 / caps.mean()))
+    wanted_terms = max(int(_TERMS * size), _ALL)
+    weights, basis, kept = 1 / (count * costs), np.eye(frame.rank), setting.anchor
     if start is not None:
-        weights = 0.99 * start / (frame.region.costs @ start) + 0.01 * weights
+        weights = 0.99 * start / (costs @ start) + 0.01 * weights
         basis = frame.whitener(weights)
-    terms, values = frame.objective.worst(basis, max(min(_POOL, 20 * size), size))
-    terms, values = terms[values > 0], values[values > 0]
-    multipliers = (values / values.max()) ** (2 if start is None else 20) + 1e-30
-    arms = np.arange(count)
-    anchored = np.zeros(count, bool)
-    anchored[setting.anchor] = True
+        kept = np.union1d(kept, largest(start, min(np.count_nonzero(start), wanted_arms)))
+    pool = _Pool(np.arange(count), weights, *_worst(frame, basis, _POOL * wanted_terms), basis)
+    if count > 2 * _POOL * wanted_arms:
+        for rounds in (_UPDATES // 2, _UPDATES):
+            pool = _screened(frame, pool, kept, _POOL * wanted_arms // 2)
+            pool = _updated(frame, pool, kept, wanted_arms, wanted_terms, rounds)
+    elif count > wanted_arms or len(pool.terms) > wanted_terms:
+        pool = _updated(frame, pool, kept, wanted_arms, wanted_terms, _UPDATES)
+    return pool.arms, pool.terms, Guess(pool.weights, pool.multipliers, 0.3)
 
-    part = Frame(frame.arms, frame.prior, frame.objective.restricted(terms), frame.region, 0.0)
-    rounds = 0 if count <= wanted and len(terms) <= size else 12
+
+def _worst(frame: Frame, basis: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
+    terms, values = frame.objective.worst(basis, count)
+    shares = (values / values.max()) ** 2
+    # A term that is smaller by 60 decades can bind only at weights that no gap can tell from zero.
+    return terms[shares > 1e-120], shares[shares > 1e-120] / shares.sum()
+
+
+def _screened(frame: Frame, pool: _Pool, kept: IntArray, count: int) -> _Pool:
+    """Price every arm, and return a pool of the best ones and an even sample of the rest."""
+    roots = frame.objective.restricted(pool.terms).transformed(pool.basis).linearised()[1]
+    scores = _scores(frame, pool.basis, roots, pool.multipliers)
+    arms = np.union1d(largest(scores, count), np.arange(0, len(scores), 3 * len(scores) // count))
+    if len(pool.arms) == len(scores):
+        arms = np.union1d(arms, kept)
+        return _Pool(arms, pool.weights[arms], pool.terms, pool.multipliers, pool.basis)
+    arms = np.setdiff1d(arms, pool.arms)
+    weights = np.append(pool.weights, 1 / (len(arms) * frame.region.costs[arms]))
+    terms, shares = _worst(frame, pool.basis, count)
+    is_new = ~np.isin(terms, pool.terms)
+    multipliers = np.append(pool.multipliers, shares[is_new])
+    terms = np.append(pool.terms, terms[is_new])
+    return _Pool(np.append(pool.arms, arms), weights, terms, multipliers, pool.basis)
+
+
+def _updated(
+    frame: Frame, pool: _Pool, kept: IntArray, wanted_arms: int, wanted_terms: int, rounds: int
+) -> _Pool:
+    """Raise the weights of useful arms and the multipliers of large terms; drop what falls away."""
+    arms, weights, terms, multipliers = pool.arms, pool.weights, pool.terms, pool.multipliers
+    part, basis, pace = frame.restricted(arms, terms), pool.basis, np.ones(len(arms))
+    priority = np.where(np.isin(arms, kept), np.inf, 0)
     for left in range(rounds - 1, -1, -1):
-        scores, values = _sensitivities(part, weights, multipliers)
-        if scores is None:
+        latest = whitener(part.information(weights))
+        if latest is None:
             break
-        weights = weights * (scores / (scores @ (weights * part.region.costs)) + 1e-3) ** 0.75
-        weights /= part.region.costs @ weights
-        if part.region.caps is not None:
-            weights = np.minimum(weights, part.region.caps * weights.sum())
-        multipliers = multipliers * (values / values.max()) ** 0.75 + 1e-30
+        basis = latest
+        values, roots = part.objective.transformed(basis).linearised()
+        ratios = values / values.max()
+        multipliers = multipliers * ratios**0.75 + 1e-30
         multipliers /= multipliers.sum()
-        keep_arms = min(len(arms), int(wanted * 1.4**left))
-        keep_terms = min(len(terms), int(size * 1.3**left))
-        if keep_arms < 0.7 * len(arms) or keep_terms < 0.7 * len(terms) or not left:
-            merit = weights * part.region.costs * scores**2
-            rows = largest(np.where(anchored[arms], np.inf, merit), max(keep_arms, anchored.sum()))
-            columns = largest(multipliers * (values / values.max()) ** 4, keep_terms)
+        ahead = multipliers * ratios  # looking one update ahead damps the game's cycles
+        scores = _scores(part, basis, roots, ahead)
+        scores /= scores @ (weights * part.region.costs) / (weights @ part.region.costs)
+        pace = pace**_MOMENTUM * np.sqrt(scores + 1e-2)
+        weights = weights * pace
+        weights /= part.region.costs @ weights
+        weights += 1e-12 / part.region.costs
+        if part.region.caps is not None:
+            weights = filled(weights, part.region.caps)
+        keep_arms, keep_terms = int(wanted_arms * _SHRINK**left), int(wanted_terms * _SHRINK**left)
+        if keep_arms < 0.6 * len(arms) or keep_terms < 0.6 * len(terms) or not left:
+            merit = priority + weights * part.region.costs * scores**2
+            rows = largest(merit, max(keep_arms, len(kept) + wanted_arms // 2))
+            columns = largest(ahead * ratios**3, keep_terms)
             part = part.restricted(rows, columns)
-            arms, weights = arms[rows], weights[rows]
+            arms, weights, pace, priority = arms[rows], weights[rows], pace[rows], priority[rows]
             terms, multipliers = terms[columns], multipliers[columns]
-    if start is not None and np.count_nonzero(start) <= 2 * wanted:
-        more = np.setdiff1d(np.flatnonzero(start), arms)
-        arms, weights = np.append(arms, more), np.append(weights, start[more] * weights.sum())
-    return arms, terms, Guess(weights, multipliers / multipliers.sum(), 0.3)
+    return _Pool(arms, weights, terms, multipliers / multipliers.sum(), basis)
 
 
-def _sensitivities(
-    frame: Frame, weights: FloatArray, multipliers: FloatArray
-) -> tuple[FloatArray | None, FloatArray]:
-    """Return how much a unit of cost on each arm lowers the mean of the terms, and the terms."""
-    basis = whitener(frame.information(weights))
-    if basis is None:
-        return None, multipliers
-    values, roots = frame.objective.transformed(basis).linearised()
-    root = (roots * np.sqrt(multipliers)[:, None, None]).reshape(-1, frame.rank)
-    root = triangle(root) if len(root) > frame.rank else root
-    return squares_after(frame.arms, basis @ root.T) / frame.region.costs + 1e-300, values
+def _scores(frame: Frame, basis: FloatArray, roots: FloatArray, shares: FloatArray) -> FloatArray:
+    """Return how much a unit of cost on each arm lowers a weighted mean of the terms."""
+    root = (roots * np.sqrt(shares)[:, None, None]).reshape(-1, frame.rank)
+    if len(root) > frame.rank:
+        square = root.T @ root
+        square.flat[:: frame.rank + 1] += 1e-12 * square.trace()
+        root = np.linalg.cholesky(square).T
+    return squares_after(frame.arms, basis @ root.T) / frame.region.costs + 1e-300

@@ -11,15 +11,16 @@ import numpy as np
 from optdesign.bound import Iterate, lower_bound, slacks
 from optdesign.frame import Frame, Setting
 from optdesign.inputs import FloatArray, IntArray
-from optdesign.linalg import largest
-from optdesign.solvers.clock import Clock
-from optdesign.solvers.newton import Guess
+from optdesign.linalg import largest, squares
+from optdesign.solvers.interface import Clock, Guess, Solver
 from optdesign.solvers.seeding import batch, seed
 
-Solver = Callable[[Frame, Guess, float, Clock], Iterate]
-DEBUG = False
-
 _MAX_ROUNDS = 300
+_FIRST = 0.03  # the gap to which the first round is solved
+_TIGHTEN = 0.01  # a later round is solved to this share of the last gap
+_REACH = 0.15
+_ADD = 0.7  # batches added in a round
+_SAMPLE = 10  # candidates looked at for each one that is added
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,30 @@ class Outcome:
     lower: float
 
 
+class _Members:
+    """The arms, or the terms, of the working set. Each is dropped once at most, so none cycles."""
+
+    def __init__(self, members: IntArray, protected: IntArray) -> None:
+        self.members, self.protected = members, set(protected.tolist())
+        self.rounds = 0
+
+    def renew(self, is_idle: np.ndarray, new: IntArray) -> np.ndarray:
+        """Drop the idle members that may be dropped, add ``new``, and mark those that stayed."""
+        self.rounds += 1
+        # Late in a small solve, what looks idle is often all that pins down a singular witness.
+        idle = np.flatnonzero(is_idle & (self.rounds <= 3 or len(is_idle) > 250))
+        leaving = [
+            at
+            for at, member in zip(idle, self.members[idle].tolist(), strict=True)
+            if member not in self.protected
+        ]
+        stays = np.ones(len(is_idle), bool)
+        stays[leaving] = False
+        self.protected.update(self.members[leaving].tolist())
+        self.members = np.append(self.members[stays], new)
+        return stays
+
+
 def solve_on_working_sets(
     setting: Setting,
     solver: Solver,
@@ -45,75 +70,111 @@ def solve_on_working_sets(
     progress: Callable[[float], None] | None,
 ) -> Outcome:
     """Run ``solver`` until the gap on the whole frame is ``tol``, or nothing is left to add."""
-    frame = setting.frame
-    arms, terms, guess = seed(setting, start)
-    size = batch(frame)
-    whole = len(arms) == len(frame.arms) and len(terms) == len(frame.objective)
-    finest = tol / 2
-    accuracy = finest if whole else max(3e-2, finest)
+    frame, finest = setting.frame, tol / 2
+    first_arms, first_terms, guess = seed(setting, start)
+    arms, terms = _Members(first_arms, setting.anchor), _Members(first_terms, first_terms[:0])
+    is_whole = len(first_arms) == len(frame.arms) and len(first_terms) == len(frame.objective)
+    accuracy = finest if is_whole else max(_FIRST, finest)
     best, least, highest = None, math.inf, 0.0
-    dropped_arms, dropped_terms = setting.anchor, np.zeros(0, int)
     for _ in range(_MAX_ROUNDS):
-        part = frame.restricted(arms, terms)
+        part = frame.restricted(arms.members, terms.members)
         iterate = solver(part, guess, accuracy, clock)
         lower, scores = lower_bound(frame, part.objective, iterate)
-        basis = part.whitener(iterate.weights)
-        worst, values = frame.objective.worst(basis, size)
         highest = max(highest, lower)
-        gap = values.max() / lower - 1 if lower > 0 else math.inf
-        missed = part.region.violation(iterate.weights)[0]
-        if best is None or gap + missed < least:
-            best, least = (arms, terms, part, iterate), gap + missed
+        basis = part.whitener(iterate.weights)
+        worst = frame.objective.worst(basis, _SAMPLE * batch(frame))
+        gap = abs(worst[1].max() / highest - 1) if highest > 0 else math.inf
+        gap += part.region.violation(iterate.weights)[0]
+        if best is None or gap < least:
+            best, least = (arms.members, terms.members, part, iterate), gap
         if progress is not None:
             progress(float(least))
-        if DEBUG:
-            from optdesign.solvers.newton import STATS
-
-            print(
-                f"round arms {len(arms)} terms {len(terms)} acc {accuracy:.1e} gap {gap:.2e} steps {STATS['steps']}"
-            )
         if least <= tol or clock.is_out:
             break
-
-        slack = slacks(scores, frame, arms)
-        own = part.objective.transformed(basis).linearised()[0]
-        own_slack, inside = slack[arms], 1 - own / own.max()
-        slack[arms] = np.inf
-        new_arms = largest(-slack, size + len(arms) // 4)
-        is_new = ~np.isin(worst, terms)
-        new_terms, outside = worst[is_new], 1 - values[is_new] / own.max()
-        excess = -min(slack.min(), 0) - outside.min(initial=0)
+        guess, excess = _exchange(
+            frame, part, iterate, basis, scores, worst, arms, terms, min(gap, 1.0), accuracy
+        )
         if excess <= finest / 4 and accuracy <= finest:
             break
-        # What is within the present error of binding may bind once that error is gone.
-        reach = max(excess, accuracy) ** 0.5 * 0.3
-        new_arms, new_terms = new_arms[slack[new_arms] < reach], new_terms[outside < reach]
-        multipliers = iterate.multipliers(part)
-        shares = iterate.weights * part.region.costs / (iterate.weights @ part.region.costs)
-        # Dropping each one only once rules out cycles.
-        keep_arms = (own_slack < np.maximum(reach, 3 * len(arms) * shares)) | np.isin(
-            arms, dropped_arms
-        )
-        keep_terms = (inside < np.maximum(2 * reach, 3 * len(terms) * multipliers)) | np.isin(
-            terms, dropped_terms
-        )
-        if not part.region.is_simplex:
-            keep_arms |= np.isin(
-                np.arange(len(arms)), largest(iterate.weights, 0 if part.region.caps is None else 1)
-            )
-        dropped_arms = np.append(dropped_arms, arms[~keep_arms])
-        dropped_terms = np.append(dropped_terms, terms[~keep_terms])
-        arms = np.append(arms[keep_arms], new_arms)
-        terms = np.append(terms[keep_terms], new_terms)
-        guess = Guess(
-            np.append(iterate.weights[keep_arms], np.zeros(len(new_arms))),
-            np.append(multipliers[keep_terms], np.zeros(len(new_terms))),
-            gap,
-        )
-        accuracy = (
-            finest
-            if excess < 3 * accuracy and accuracy < 1e-2
-            else max(finest, min(accuracy, 0.01 * gap, gap**2))
-        )
+        if excess < accuracy and (accuracy < 1e-2 or excess <= 0):
+            accuracy = finest
+        accuracy = max(finest, min(accuracy, _TIGHTEN * gap, gap**2), _TIGHTEN**2 * excess)
     assert best is not None
     return Outcome(*best, highest)
+
+
+def _exchange(
+    frame: Frame,
+    part: Frame,
+    iterate: Iterate,
+    basis: FloatArray,
+    scores: FloatArray,
+    worst: tuple[IntArray, FloatArray],
+    arms: _Members,
+    terms: _Members,
+    gap: float,
+    accuracy: float,
+) -> tuple[Guess, float]:
+    """Renew the working set; return a guess on it, and how much the outsiders had violated."""
+    size, costs = batch(frame), frame.region.costs
+    whitened = part.transformed(basis)
+    values, roots = whitened.objective.linearised()
+    multipliers = iterate.multipliers(part)
+    shares = iterate.weights * part.region.costs / (iterate.weights @ part.region.costs)
+
+    slack = slacks(scores, frame, arms.members)
+    own_slack = slack[arms.members]
+    slack[arms.members] = np.inf
+    is_new = ~np.isin(worst[0], terms.members, assume_unique=True, kind="sort")
+    others, term_slack = worst[0][is_new], 1 - worst[1][is_new] / values.max()
+    excess = -min(slack.min(), 0) - term_slack.min(initial=0)
+    # What is within the present error of binding may bind once that error is gone.
+    reach = _REACH * min(max(excess, accuracy), 1) ** 0.5
+
+    def term_vectors(at: IntArray) -> FloatArray:
+        return frame.objective.restricted(others[at]).transformed(basis).linearised()[1][:, 0]
+
+    new_arms = _chosen(
+        slack,
+        reach,
+        int(_ADD * size) + len(shares) // 8,
+        lambda at: frame.arms[at] @ basis,
+        whitened.arms[largest(shares, size)],
+    )
+    count = int(_ADD * size) + len(values) // 8
+    chosen = _chosen(term_slack, reach, count, term_vectors, roots[largest(multipliers, size), 0])
+    stays = arms.renew(own_slack > np.maximum(reach, 3 * len(shares) * shares), new_arms)
+    is_idle = 1 - values / values.max() > np.maximum(2 * reach, 3 * len(values) * multipliers)
+    multipliers = np.append(
+        multipliers[terms.renew(is_idle, others[chosen])], np.zeros(len(chosen))
+    )
+
+    # Start each arm where a step of the size of the gap can bring it into play.
+    slack = np.append(own_slack[stays], slack[new_arms])
+    least = gap / len(slack) / (np.abs(slack) + gap**0.5)
+    shares = np.maximum(np.append(shares[stays], np.zeros(len(new_arms))), least)
+    return Guess(shares / costs[arms.members], multipliers, gap), excess
+
+
+def _chosen(
+    slack: FloatArray,
+    reach: float,
+    count: int,
+    vectors: Callable[[IntArray], FloatArray],
+    members: FloatArray,
+) -> IntArray:
+    """Return up to ``count`` candidates whose slack is below ``reach``, the violated ones first.
+
+    On a fine grid the worst candidates are all neighbours. So the worst one near each of the
+    ``members`` goes first, and one round mends every region.
+    """
+    violated = np.flatnonzero(slack < 0)
+    if len(violated) <= count:
+        near = np.flatnonzero(slack < reach)
+        return near[largest(-slack[near], count)]
+    sample = violated[:: 1 + len(violated) // (_SAMPLE * count)]
+    ranked = np.union1d(violated[largest(-slack[violated], count)], sample)
+    ranked = ranked[np.argsort(slack[ranked])]
+    nearest = (np.square(vectors(ranked) @ members.T) / (squares(members) + 1e-300)).argmax(axis=1)
+    leaders = np.sort(np.unique(nearest, return_index=True)[1])[: count // 2]
+    return np.append(ranked[leaders], np.delete(ranked, leaders)[: count - len(leaders)])

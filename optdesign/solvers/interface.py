@@ -1,0 +1,41 @@
+"""What a solver is given, and what it returns."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from optdesign.bound import Iterate
+from optdesign.frame import Frame
+from optdesign.inputs import FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """Weights and term multipliers from which to start, and roughly their gap."""
+
+    weights: FloatArray
+    multipliers: FloatArray
+    gap: float
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Counts down from ``limit`` seconds."""
+
+    limit: float = math.inf
+    start: float = field(default_factory=time.monotonic)
+
+    @property
+    def left(self) -> float:
+        return self.limit - (time.monotonic() - self.start)
+
+    @property
+    def is_out(self) -> bool:
+        return self.left <= 0
+
+
+#: A solver takes a frame, a guess, the gap to aim for and the clock, and does its best.
+Solver = Callable[[Frame, Guess, float, Clock], Iterate]

@@ -1,0 +1,93 @@
+"""The level constraint of a largest eigenvalue, which is a matrix inequality."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from optdesign.criteria.objective import root_of
+from optdesign.frame import Frame
+from optdesign.inputs import FloatArray
+from optdesign.linalg import moments, packed, unpacked, upper
+from optdesign.solvers.levels import Level
+
+
+class MatrixLevel(Level):
+    """The slack A − t YᵀY and its multiplier Z.
+
+    Both are packed as vectors in the Nesterov-Todd basis, where they are equal and diagonal.
+    """
+
+    def __init__(self, frame: Frame, ceiling: float, least: FloatArray) -> None:
+        self.frame = frame
+        (self.value,), (root,) = frame.objective.linearised()
+        spectrum, self.axes = np.linalg.eigh(root.T @ root)
+        # The inequality is linear, so only the first point has to choose its level.
+        margin = least[0] if np.isinf(ceiling) else 1e-15
+        self.height = min(ceiling, 1 / (self.value * (1 + margin)))
+        self.need = spectrum * (self.height * self.value / spectrum[-1])
+        self.room = 1 - self.need
+
+    def begin(self, multipliers: FloatArray, barrier: float) -> None:
+        self._scale(self.axes / np.sqrt(self.room * (1 / self.room).sum()))
+
+    def follow(
+        self,
+        last: MatrixLevel,
+        dual: FloatArray,
+        change: FloatArray,
+        move: FloatArray,
+        length: float,
+    ) -> None:
+        root = last.basis @ root_of(unpacked(dual, self.frame.rank)).T
+        self._scale(np.linalg.solve(change, root))
+
+    def _scale(self, root: FloatArray) -> None:
+        """Find the Nesterov-Todd basis for Z = ``root @ root.T``."""
+        self.root = root
+        left, spectrum, _ = np.linalg.svd((self.axes * np.sqrt(self.room)).T @ root)
+        self.spectrum = np.maximum(spectrum, 1e-150)
+        self.basis = self.axes / np.sqrt(self.room) @ left * np.sqrt(self.spectrum)
+        self.slack = self.dual = packed(np.diag(self.spectrum))
+        first, second = upper(len(root))
+        self.means = (self.spectrum[first] + self.spectrum[second]) / 2
+
+    def linearise(self) -> tuple[FloatArray, float]:
+        prior, axes = self.frame.prior @ self.basis, self.axes.T @ self.basis
+        rows = moments(self.frame.arms @ self.basis).T
+        rows += np.outer(packed(prior.T @ prior), self.frame.region.costs)
+        return np.column_stack([rows, -packed((axes.T * self.need) @ axes)]), 0.0
+
+    def witness(self) -> FloatArray:
+        return self.root.T[None]
+
+    def strength(self) -> float:
+        shares = np.square(self.axes.T @ self.root).sum(axis=1)
+        return self.need @ shares / (self.height * self.value)
+
+    def hessian(self) -> FloatArray:
+        return np.zeros((len(self.frame.arms),) * 2)
+
+    def hessian_root(self) -> FloatArray:
+        return np.zeros((len(self.frame.arms), 0))
+
+    def centre(self) -> FloatArray:
+        return packed(np.eye(self.frame.rank))
+
+    def log_barrier(self) -> float:
+        return float(np.log(self.room).sum())
+
+    def scales(
+        self, slack: FloatArray, dual: FloatArray, start: int
+    ) -> tuple[FloatArray, FloatArray]:
+        return np.append(slack[:start], self.means), np.append(dual[:start], self.means)
+
+    def speed(self, relative: FloatArray, start: int) -> float:
+        if not np.isfinite(relative).all():
+            return np.inf
+        step = unpacked(relative[start:] * self.means, self.frame.rank)
+        step /= np.sqrt(np.outer(self.spectrum, self.spectrum))
+        return -min(relative[:start].min(), np.linalg.eigvalsh(step)[0])
+
+    def amend_products(self, products: FloatArray, slack: FloatArray, dual: FloatArray) -> None:
+        product = unpacked(slack, self.frame.rank) @ unpacked(dual, self.frame.rank)
+        products[:] = packed(product + product.T) / 2
