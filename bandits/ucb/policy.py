@@ -30,6 +30,8 @@ class UCB:
     arms : ndarray, shape (n, d)
     steps : int
         The number of rewards seen.
+    norm_bound : float
+        The bound on the norm that is in force.
     """
 
     def __init__(
@@ -39,7 +41,7 @@ class UCB:
         sigma: float,
         ridge: float,
         delta: float,
-        norm_bound: float,
+        norm_bound: float | None,
         beta: Beta,
     ) -> None:
         ridge = inputs.positive(ridge, "ridge")
@@ -51,9 +53,12 @@ class UCB:
         self.arms, self.steps = arms, 0
         self._sigma = inputs.positive(sigma, "sigma")
         self._surprise = -2 * math.log(delta)
-        self._bias = math.sqrt(ridge) * inputs.positive(norm_bound, "norm_bound")
+        self._root = math.sqrt(ridge)
+        self._is_guess = norm_bound is None and beta is None
+        self.norm_bound = 1.0 if norm_bound is None else inputs.positive(norm_bound, "norm_bound")
         self._beta = beta if beta is None or callable(beta) else _checked_beta(beta)
         self._estimator = estimator(ridge, np.zeros(len(arms)), np.zeros(len(arms)))
+        self._lengths = self._root * self._estimator.width
 
     @property
     def beta(self) -> float:
@@ -65,8 +70,7 @@ class UCB:
         every point and every step at once.
         """
         if self._beta is None:
-            noise = self._sigma * math.sqrt(self._surprise + max(self._estimator.log_det, 0))
-            return (noise + self._bias) ** 2
+            return (self._noise() + self._root * self.norm_bound) ** 2
         return _checked_beta(self._beta(self.steps)) if callable(self._beta) else self._beta
 
     @property
@@ -98,12 +102,23 @@ class UCB:
             reward = float(inputs.floats(reward, "reward", 0))
         self._estimator.observe(arm, reward)
         self.steps += 1
+        if self._is_guess:
+            # Ridge regression only shrinks θ, so what the noise cannot explain bounds its norm
+            # from below. A policy that ignored this could stay on its first arm for ever.
+            estimator, length = self._estimator, self._lengths.item(arm)
+            signal = abs(estimator.mean.item(arm)) - self._noise() * estimator.width.item(arm)
+            if signal > length > 0:
+                self.norm_bound = max(self.norm_bound, min(2 * signal / length, inputs.LARGEST))
 
     def predict(self, points: Any = None) -> tuple[FloatArray, FloatArray]:
         """Return the mean and the width, without √β, at each of ``points``, or of the arms."""
         if points is None or (isinstance(points, np.ndarray) and np.array_equal(points, self.arms)):
             return self._estimator.mean.copy(), self._estimator.width.copy()
         return self._estimator.predict(points)
+
+    def _noise(self) -> float:
+        """Return the most widths by which the noise moves a mean, with probability 1 − δ."""
+        return self._sigma * math.sqrt(self._surprise + max(self._estimator.log_det, 0))
 
 
 class LinUCB(UCB):
@@ -122,8 +137,10 @@ class LinUCB(UCB):
         The regulariser λ.
     delta : float
         The probability that any confidence bound ever fails.
-    norm_bound : float
+    norm_bound : float, optional
         A bound on :math:`\|\theta\|`. The guarantee needs it to be true, as it does ``sigma``.
+        By default it is 1 until the rewards refute that, and then twice the least norm that
+        they allow.
     beta : float or callable, optional
         Your own β, or a function from the number of rewards seen to β. It replaces the bound
         made from ``sigma``, ``delta`` and ``norm_bound``.
@@ -144,7 +161,7 @@ class LinUCB(UCB):
         sigma: float,
         ridge: float = 1.0,
         delta: float = 0.05,
-        norm_bound: float = 1.0,
+        norm_bound: float | None = None,
         beta: Beta = None,
     ) -> None:
         arms = inputs.floats(arms, "arms", 2)
@@ -182,7 +199,7 @@ class KernelUCB(UCB):
         sigma: float,
         ridge: float = 1.0,
         delta: float = 0.05,
-        norm_bound: float = 1.0,
+        norm_bound: float | None = None,
         beta: Beta = None,
     ) -> None:
         gram = Gram(kernel, points)

@@ -140,6 +140,16 @@ def test_bounds_hold_at_every_step_in_all_but_delta_of_the_runs(kernel):
     assert failures(sigma=1.0) <= delta * runs < failures(sigma=0.2)
 
 
+@pytest.mark.parametrize("build", [LinUCB, lambda arms, **kw: KernelUCB(arms, RBF(0.2), **kw)])
+def test_the_default_norm_bound_gives_way_only_to_rewards_that_refute_it(build):
+    for means in (np.array([50.0, 60.0]), np.array([50.0, 5000.0])):
+        assert feed(build(np.eye(2), sigma=1.0), means, 100)[0][-1] == 1
+        assert feed(build(np.eye(2), sigma=1.0, norm_bound=1), means, 100)[0][-1] == 0
+    policy = build(np.eye(2), sigma=10.0)
+    feed(policy, np.array([0.6, 0.8]), 1000, sigma=10.0)
+    assert policy.norm_bound == 1
+
+
 def test_a_users_beta_replaces_the_bound():
     arms = np.eye(2)
     greedy, growing = LinUCB(arms, 1.0, beta=0), LinUCB(arms, 1.0, beta=lambda steps: 100 * steps)
