@@ -1,0 +1,209 @@
+"""What the best-arm algorithms share: their arguments, ask and tell, and the data so far."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import optdesign as od
+from bandits.checks import NoiseCheck, replicates
+from bandits.pulls import Batch, check_size, checked_batch
+from optdesign.inputs import FloatArray, IntArray, floats, frozen, positive
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """The record of one round.
+
+    Attributes
+    ----------
+    number : int
+        From 1.
+    active : ndarray
+        The items that were in at its start.
+    weights : ndarray, shape (n,)
+        The design that it followed.
+    counts : ndarray, shape (n,)
+        The pulls that were made.
+    theta : ndarray, shape (d,)
+        Least squares on this round's rewards alone.
+    survivors : ndarray
+        The items that were in at its end.
+    """
+
+    number: int
+    active: IntArray
+    weights: FloatArray
+    counts: IntArray
+    theta: FloatArray
+    survivors: IntArray
+
+    @property
+    def eliminated(self) -> IntArray:
+        """The items that went out in this round."""
+        return np.setdiff1d(self.active, self.survivors)
+
+    @property
+    def samples(self) -> int:
+        """The number of pulls in this round."""
+        return int(self.counts.sum())
+
+
+class Algorithm(ABC):
+    """A best-arm algorithm: :meth:`ask` it for pulls and :meth:`tell` it their rewards.
+
+    Parameters
+    ----------
+    arms : array_like, shape (n, d)
+        What can be pulled. They need not span all d dimensions.
+    delta : float
+        The largest probability of a wrong answer.
+    sigma : float
+        The noise's sub-Gaussian constant: the standard deviation of Gaussian noise, or half the
+        range of bounded rewards. One that is too small voids the guarantee.
+    items : array_like, shape (m, d), optional
+        What to choose from; by default, the arms. Of identical items, the first stands for all.
+    epsilon : float
+        Any item within this of the best is a right answer.
+
+    Attributes
+    ----------
+    active : ndarray
+        The indices of the items that are still in.
+    best : int or None
+        The answer, once there is one.
+    rounds : list of Round
+    noise : NoiseCheck
+        What the replicates say about ``sigma``.
+    """
+
+    def __init__(
+        self,
+        arms: Any,
+        delta: float = 0.05,
+        *,
+        sigma: float,
+        items: Any = None,
+        epsilon: float = 0.0,
+    ) -> None:
+        self.arms = floats(arms, "arms", 2)
+        self.items = self.arms if items is None else floats(items, "items", 2)
+        self.delta = positive(delta, "delta")
+        if self.delta >= 1:
+            raise od.InputError(f"delta is a probability and must be below 1, but is {delta}.")
+        self.sigma = positive(sigma, "sigma")
+        self.epsilon = float(floats(epsilon, "epsilon", 0))
+        if self.epsilon < 0:
+            raise od.InputError(f"epsilon must not be negative, but is {self.epsilon:g}.")
+        _check_estimable(self.arms, self.items)
+        self.active = frozen(np.sort(np.unique(self.items, axis=0, return_index=True)[1]))
+        self.best: int | None = 0 if len(self.active) == 1 else None
+        self.rounds: list[Round] = []
+        self.noise = NoiseCheck(self.sigma)
+        self._distinct = len(self.active)
+        self._seen = Batch.empty(len(self.arms))
+        self._open: list[Batch] = []  # the batches of the round under way
+        self._pooled: od.Fit | None = None
+
+    @property
+    def done(self) -> bool:
+        """Whether there is an answer."""
+        return self.best is not None
+
+    @property
+    def counts(self) -> IntArray:
+        """The pulls of each arm so far."""
+        return self._seen.counts.copy()
+
+    @property
+    def samples(self) -> int:
+        """The number of pulls so far."""
+        return int(self._seen.counts.sum())
+
+    @property
+    def fit(self) -> od.Fit:
+        """Least squares on all the rewards so far."""
+        if self._pooled is None:
+            self._pooled = od.least_squares(self.arms, self._seen.counts, self._seen.totals)
+        return self._pooled
+
+    @property
+    def leader(self) -> int:
+        """The item that looks best so far. Unlike ``best``, it comes with no guarantee."""
+        if self.best is not None:
+            return self.best
+        if not self.samples:
+            return int(self.active[0])
+        return int(self.active[np.argmin(self._shortfalls(self.fit))])
+
+    def ask(self) -> IntArray:
+        """Return the pulls of each arm that are wanted next: none, once ``done``.
+
+        Asking again before :meth:`tell` gives the same answer.
+        """
+        return np.zeros(len(self.arms), np.int64) if self.done else self._wanted()
+
+    def tell(self, counts: Any, totals: Any, squares: Any = None) -> None:
+        """Take in a batch of rewards. If it is refused, nothing changes.
+
+        Parameters
+        ----------
+        counts : array_like, shape (n,)
+            The pulls that were really made. They may differ from those asked for, but only for
+            reasons that do not depend on this round's rewards.
+        totals : array_like, shape (n,)
+            Each arm's summed rewards.
+        squares : array_like, shape (n,), optional
+            Each arm's summed squared rewards, which let ``noise`` check ``sigma``.
+        """
+        if self.done:
+            raise od.InputError(f"The algorithm has already stopped, with item {self.best}.")
+        batch = checked_batch(counts, totals, squares, len(self.arms))
+        check_size(self.samples + int(batch.counts.sum()))
+        if not batch.counts.any():
+            return
+        complete = self._completes(batch)
+        self._open.append(batch)
+        self._seen, self._pooled = self._seen.plus(batch), None
+        if complete:
+            batches, self._open = self._open, []
+            self.noise.add(*replicates(batches))
+            counts = frozen(np.sum([part.counts for part in batches], axis=0))
+            totals = np.sum([part.totals for part in batches], axis=0)
+            self.rounds.append(self._close(counts, od.least_squares(self.arms, counts, totals)))
+
+    def _shortfalls(self, fit: od.Fit) -> FloatArray:
+        """Estimate how far each active item trails the best of them."""
+        differences = self.items[self.active] - self.items[self.active[0]]
+        values = fit.predict(differences)
+        if np.isnan(values).any():  # too few arms were pulled for more than a guess
+            values = differences @ fit.theta
+        return np.asarray(values.max() - values)
+
+    @abstractmethod
+    def _wanted(self) -> IntArray:
+        """Return the next batch."""
+
+    @abstractmethod
+    def _completes(self, batch: Batch) -> bool:
+        """Count a batch, before its rewards are known, and say whether it ends the round."""
+
+    @abstractmethod
+    def _close(self, counts: IntArray, fit: od.Fit) -> Round:
+        """End a round: update ``active`` and ``best``, and return its record."""
+
+
+def _check_estimable(arms: FloatArray, items: FloatArray) -> None:
+    if items.shape[1] != arms.shape[1]:
+        raise od.InputError(
+            f"items have {items.shape[1]} columns, but the arms have {arms.shape[1]}."
+        )
+    fit = od.least_squares(arms, np.ones(len(arms)), np.zeros(len(arms)))
+    if (blind := np.isinf(fit.variance(items - items[0]))).any():
+        raise od.NotEstimableError(
+            f"No pulls can compare item {np.argmax(blind)} with item 0: their difference is "
+            "outside the span of the arms. Add arms, or drop one of the two items."
+        )

@@ -1,0 +1,62 @@
+"""Ask ``optdesign`` for allocations, and remember them between rounds and runs."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections import OrderedDict
+from typing import NamedTuple
+
+import numpy as np
+
+import optdesign as od
+from optdesign.inputs import FloatArray, IntArray, frozen
+
+# Evidence is valid under any design, so one within 1% of the best costs 1% at most.
+LOOSE = 1e-2
+_REMEMBERED = 4096
+
+# A design is a function of its key alone, so what is remembered changes no result.
+_memory: OrderedDict[bytes, tuple[IntArray, FloatArray, float]] = OrderedDict()
+_lock = threading.Lock()
+
+
+class Allocation(NamedTuple):
+    """A design's weights, and the largest variance that one pull spread by them leaves."""
+
+    weights: FloatArray
+    value: float
+
+
+def xy(arms: FloatArray, items: FloatArray, tol: float | None = None) -> Allocation:
+    """Return the sparse design that is best for the worst difference of ``items``."""
+    return _solve(arms, od.XY, items, tol)
+
+
+def minimax(arms: FloatArray, directions: FloatArray, tol: float | None = LOOSE) -> Allocation:
+    """Return the sparse design that is best for the worst of ``directions``."""
+    return _solve(arms, od.Minimax, directions, tol)
+
+
+def _solve(arms: FloatArray, criterion: type, rows: FloatArray, tol: float | None) -> Allocation:
+    digest = hashlib.sha256(repr((criterion.__name__, arms.shape, tol)).encode())
+    digest.update(arms.tobytes())
+    digest.update(rows.tobytes())
+    key = digest.digest()
+    with _lock:
+        known = _memory.get(key)
+    if known is None:
+        try:
+            design = od.solve(od.Problem(arms, criterion(rows)), solver="newton", tol=tol)
+        except od.ConvergenceError as error:
+            design = error.design  # its value is true, and the guarantees need nothing more
+        support = np.flatnonzero(design.weights)
+        known = support, design.weights[support], design.value
+    with _lock:
+        _memory[key] = known
+        _memory.move_to_end(key)
+        if len(_memory) > _REMEMBERED:
+            _memory.popitem(last=False)
+    weights = np.zeros(len(arms))
+    weights[known[0]] = known[1]
+    return Allocation(frozen(weights), known[2])

@@ -1,0 +1,66 @@
+"""Fixed designs with :class:`DesignTracking`'s stopping rule, to show what adapting gains."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+import optdesign as od
+from bandits import allocations
+from bandits.environments import checked_theta
+from bandits.tracking import SequentialTest
+from optdesign.inputs import FloatArray
+
+_TIE = 1e-12  # a gap this small beside the terms that make it up is rounding
+_TIE_GAP = 1e-3  # and stands for this share of the least true gap
+
+
+class _FixedDesign(SequentialTest):
+    @abstractmethod
+    def _choose(self) -> FloatArray:
+        """Return the weights that every block follows."""
+
+    @cached_property
+    def _fixed(self) -> tuple[FloatArray, od.Fit]:
+        weights = self._choose()
+        return weights, od.least_squares(self.arms, weights, np.zeros(len(weights)))
+
+    def _design(self, directions: FloatArray) -> allocations.Allocation:
+        weights, fit = self._fixed
+        return allocations.Allocation(weights, float(fit.variance(directions).max()))
+
+
+class StaticXY(_FixedDesign):
+    """Follow the XY design of all the items throughout: the best plan that ignores the rewards.
+
+    The arguments and the guarantee are those of :class:`DesignTracking`.
+    """
+
+    def _choose(self) -> FloatArray:
+        return allocations.xy(self.arms, self.items).weights
+
+
+class Oracle(_FixedDesign):
+    """Follow the ρ* design of the true ``theta`` throughout.
+
+    Only the design sees ``theta``: the answer still has to be earned from the rewards, and is
+    right with probability 1 − δ even if ``theta`` is wrong. With ``epsilon``, the design is for
+    gaps that are wider by ε. The other arguments are those of :class:`DesignTracking`.
+    """
+
+    def __init__(self, arms: Any, theta: Any, delta: float = 0.05, **options: Any) -> None:
+        super().__init__(arms, delta, **options)
+        self.theta = checked_theta(theta, self.arms)
+
+    def _choose(self) -> FloatArray:
+        best = np.argmax((self.items - self.items[0]) @ self.theta)
+        differences = self.items[best] - self.items
+        differences = differences[differences.any(axis=1)]
+        gaps = differences @ self.theta + self.epsilon
+        # ρ* is infinite at a tie. The design is then that of a near tie, and the budget ends it.
+        tied = gaps <= _TIE * (np.abs(differences) @ np.abs(self.theta))
+        gaps[tied] = 1 if tied.all() else _TIE_GAP * gaps[~tied].min()
+        return allocations.minimax(self.arms, differences / gaps[:, None], tol=None).weights
