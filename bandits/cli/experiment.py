@@ -1,0 +1,206 @@
+"""``bandits start``, ``next``, ``record`` and ``status``."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+import bandits
+from bandits.cli import options
+from optdesign import tables
+from optdesign.cli import shell, sources
+
+_GAPS = (1, 0.5, 0.2, 0.1)  # forecast for these multiples of sigma, unless told otherwise
+_MARKS = {"point": ".", "comma": ","}
+
+_state = click.argument("state", type=click.Path(dir_okay=False, path_type=Path))
+_decimal = click.option(
+    "--decimal", type=click.Choice(list(_MARKS)), help="The sheet's decimal mark."
+)
+
+
+@click.command()
+@_state
+@sources.arm_options
+@click.option(
+    "--sigma",
+    type=shell.POSITIVE,
+    required=True,
+    help="The standard deviation of one run's Gaussian noise, or half the range of a bounded "
+    "reward: 0.5 for outcomes of 0 or 1. One that is too small voids the guarantee.",
+)
+@click.option("--batch-size", type=click.IntRange(1), required=True, help="Runs on each sheet.")
+@options.delta
+@options.epsilon
+@options.items
+@click.option("--minimise", "--minimize", is_flag=True, help="The lowest mean is the best.")
+@click.option(
+    "--gap",
+    "gaps",
+    multiple=True,
+    type=shell.POSITIVE,
+    help="Forecast the pulls if the best leads by this. Repeat it.  [default: 0.1 to 1 sigma]",
+)
+@click.option(
+    "--check-share",
+    type=click.FloatRange(0, 0.5),
+    default=0.1,
+    show_default=True,
+    help="The share of pulls that goes to arms outside the design, to test the model.",
+)
+@click.option("--max-samples", type=click.IntRange(1), help="A budget of pulls.")
+@options.seed
+def start(
+    state: Path, source: sources.Source, items: str | None, gaps: tuple[float, ...], **settings: Any
+) -> None:
+    """Start an experiment in the new file STATE, on the arms in FILE, and forecast its pulls.
+
+    \b
+      bandits start trial.json variants.csv --formula 'colour + size' --sigma 2 --batch-size 24
+    """
+    if state.exists():
+        raise click.UsageError(f"{state} exists already. Name a new state file, then the arms.")
+    arms, choices = source.arms, source.items(items)
+    experiment = bandits.Experiment.start(state, arms, items=choices, **settings)
+    for line in arms.notes:
+        shell.say(line)
+    shell.say(
+        f"Started {state}: {len(arms):,} arms with {len(arms.features):,} features. "
+        f"The {'lowest' if settings['minimise'] else 'highest'} mean wins."
+    )
+    if share := experiment.check_share:
+        shell.say(f"Up to {100 * share:g}% of the pulls go outside the design, to test the model.")
+    else:
+        shell.say("No pulls are set aside to test the model.")
+    gaps = gaps or tuple(settings["sigma"] * multiple for multiple in _GAPS)
+    gaps += (0.0,) if settings["epsilon"] else ()
+    with shell.progress("Forecasting"):
+        pulls = [float(f"{experiment.forecast(gap):.2g}") for gap in gaps]
+    shell.say()
+    shell.say("Forecast, if the best leads all others by the gap; fewer if most trail by more:")
+    shell.show_table(
+        {
+            "gap": gaps,
+            "pulls": [f"{count:,.0f}" for count in pulls],
+            "batches": [f"{math.ceil(count / settings['batch_size']):,}" for count in pulls],
+        }
+    )
+    shell.say()
+    shell.say(f"Next: bandits next {state}")
+
+
+@click.command("next")
+@_state
+@click.option(
+    "--output",
+    "-o",
+    metavar="FILE",
+    help="The sheet: .csv, .tsv, .txt or .xlsx.  [default: beside STATE, as NAME-batch-001.csv]",
+)
+@click.option("--totals", is_flag=True, help="One row for each arm, for counts and totals.")
+@_decimal
+def next_batch(state: Path, output: str | None, totals: bool, decimal: str | None) -> None:
+    """Write the run sheet of the next batch. It is the same batch until it is recorded."""
+    if output:
+        tables.check_output(output, [state])
+    experiment = bandits.Experiment(state)
+    with shell.progress("Planning"):
+        sheet = experiment.next()
+    if sheet is None:
+        shell.say(experiment.status().message)
+        raise click.exceptions.Exit(shell.NO)
+    path = output or state.with_name(f"{state.stem}-batch-{sheet.number:03}.csv")
+    sheet.write(path, totals, _MARKS.get(decimal or ""))
+    counts = sheet.counts
+    shell.say(
+        f"Batch {sheet.number}: {counts.sum():,} runs of {(counts > 0).sum():,} arms, in {path}."
+    )
+    shell.say(f"Fill it in, then: bandits record {state} {path}")
+
+
+@click.command()
+@_state
+@click.argument("sheet")
+@click.option("--batch", type=click.IntRange(1), help="Its number, if SHEET has no column 'sheet'.")
+@click.option("--replace", is_flag=True, help="Correct a batch that is already recorded.")
+@_decimal
+@click.option("--encoding", help="The sheet's encoding, if not UTF-8, UTF-16 or Windows-1252.")
+def record(
+    state: Path,
+    sheet: str,
+    batch: int | None,
+    replace: bool,
+    decimal: str | None,
+    encoding: str | None,
+) -> None:
+    """Record a filled-in SHEET: a reward for each run, or a count and a total for each arm.
+
+    Leave the reward of a missing run empty. A sheet with any bad row is refused whole, and one
+    that is recorded twice counts once.
+    """
+    experiment = bandits.Experiment(state)
+    table = tables.read_table(sheet, decimal=_MARKS.get(decimal or ""), encoding=encoding)
+    for line in table.notes:
+        shell.note(line)
+    receipt = experiment.record_table(table, batch=batch, replace=replace)
+    if receipt.new:
+        odd = {"missing": receipt.missing, "not asked for": receipt.unplanned}
+        remarks = "".join(f", {count:,} {what}" for what, count in odd.items() if count)
+        shell.say(f"Recorded batch {receipt.batch}: {receipt.samples:,} runs{remarks}.")
+    else:
+        shell.say(
+            f"Batch {receipt.batch} was already recorded with these results. Nothing changed."
+        )
+    _summarise(receipt.status)
+
+
+@click.command()
+@_state
+@click.option("--all", "everything", is_flag=True, help="List every item, not just the first 20.")
+@shell.json_option
+def status(state: Path, everything: bool, as_json: bool) -> None:
+    """Show the leader, who is still in, the intervals and the checks, and say when to stop."""
+    found = bandits.Experiment(state).status()
+    rows = found.standings
+    if as_json:
+        fields = {field.name: getattr(found, field.name) for field in dataclasses.fields(found)}
+        shell.show_json(fields | {"standings": [row._asdict() for row in rows]})
+        return
+    _summarise(found)
+    if not found.samples:
+        return
+    columns: dict[str, list[Any]] = {
+        "label": [row.label for row in rows],
+        "": [{True: "in", False: "out", None: None}[row.active] for row in rows],
+        "behind by": [_figure(row.behind) for row in rows],
+        "interval": [
+            None if row.low is None or row.high is None else shell.interval(row.low, row.high, 3)
+            for row in rows
+        ],
+        "pulls": [row.pulls for row in rows],
+        "mean": [_figure(row.mean) for row in rows],
+        "levels": [row.levels or None for row in rows],
+    }
+    shown = {
+        name: ["" if cell is None else cell for cell in cells]
+        for name, cells in columns.items()
+        if any(cell is not None for cell in cells)
+    }
+    shell.say()
+    shell.show_table(shown, None if everything else 20)
+    if any(row.active is False and row.low is not None and row.low <= 0 for row in rows):
+        shell.say("The intervals hold for all pairs at once, which is more than going out takes.")
+
+
+def _summarise(found: bandits.Status) -> None:
+    shell.say(found.message)
+    shell.say()
+    shell.show_facts(found.facts())
+
+
+def _figure(value: float | None) -> float | None:
+    return None if value is None else float(f"{value:.4g}")

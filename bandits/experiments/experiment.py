@@ -1,0 +1,270 @@
+"""Start an experiment, hand out its batches, record them and report."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import optdesign as od
+from bandits.experiments import sheets, storage
+from bandits.experiments.analysis import Analysis
+from bandits.experiments.sheets import Sheet
+from bandits.experiments.state import Encoding, Result, Settings, State
+from bandits.experiments.status import Status, status_of
+from bandits.pulls import checked_batch
+from optdesign import tables
+from optdesign.inputs import floats, whole
+
+
+class Receipt(NamedTuple):
+    """What a sheet held. ``new`` is False if it had been recorded before, and nothing changed."""
+
+    batch: int
+    new: bool
+    samples: int
+    missing: int
+    unplanned: int
+    status: Status
+
+
+class Experiment:
+    """A best-arm experiment that lives in a file, and runs on :class:`DesignTracking`.
+
+    ``Experiment(path)`` opens one that :meth:`start` made. The object holds nothing but the path,
+    so any number of programs may use the same experiment, and any of them may be killed.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> arms = tables.make_arms({"colour": ["red", "blue"]}, "colour")
+    >>> trial = Experiment.start(f"{folder.name}/trial.json", arms, sigma=1.0, batch_size=20)
+    >>> while sheet := trial.next():
+    ...     receipt = trial.record(sheet, [[1.0, 2.0][arm] for arm in sheet.arms])
+    >>> trial.status().message
+    'Stop. Number 2 (colour = blue) is the best, with an error probability of at most 0.05.'
+    >>> folder.cleanup()
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        storage.load(self.path)
+
+    def __repr__(self) -> str:
+        return f"Experiment({str(self.path)!r})"
+
+    @classmethod
+    def start(
+        cls,
+        path: str | os.PathLike[str],
+        arms: Any,
+        *,
+        sigma: float,
+        batch_size: int,
+        delta: float = 0.05,
+        epsilon: float = 0.0,
+        items: Any = None,
+        minimise: bool = False,
+        check_share: float = 0.1,
+        max_samples: int | None = None,
+        seed: int = 0,
+    ) -> Experiment:
+        """Create an experiment at ``path``, which must not exist.
+
+        Parameters
+        ----------
+        arms : optdesign.tables.Arms, DataFrame or array_like of shape (n, d)
+            ``tables.make_arms(candidates, formula)`` gives labels and named factors. The rows
+            of an array are labelled from "1".
+        sigma, delta, epsilon, items
+            As in :class:`Algorithm`. For outcomes of 0 or 1, ``sigma=0.5`` always holds.
+        batch_size : int
+            The number of runs on each sheet.
+        minimise : bool
+            Whether the lowest mean is the best.
+        check_share : float
+            The share of the pulls that goes to arms outside the design, to test the model.
+        max_samples : int, optional
+            A budget, at which the experiment ends without a winner.
+        seed : int
+            For the order of the runs and the choice of the arms that test the model.
+        """
+        settings = Settings(
+            sigma, batch_size, delta, epsilon, check_share, minimise, max_samples, seed
+        )
+        if _is_table(arms):
+            arms = tables.make_arms(arms)
+        if _is_table(items):
+            items = arms.encode(items) if isinstance(arms, tables.Arms) else tables.make_arms(items)
+        name = "".join(secrets.choice("bcdfghjkmnpqrstvwxz") for _ in range(6))
+        encoded = None if items is None else _encoding(items, "items")
+        state = State(name, settings, _encoding(arms, "arms"), encoded)
+        if Analysis(state).tracker.done:
+            raise od.InputError(
+                "There is nothing to choose between: all the items have the same features."
+            )
+        tables.check_output(path)
+        with storage.locked(Path(path)):
+            if Path(path).exists():
+                raise od.InputError(f"{path} exists already, and was left alone. Use a new name.")
+            storage.save(Path(path), state)
+        return cls(path)
+
+    @property
+    def settings(self) -> Settings:
+        """The settings that it was started with."""
+        return storage.load(self.path).settings
+
+    @property
+    def check_share(self) -> float:
+        """The share of pulls that tests the model: zero if no results could contradict it."""
+        return Analysis(storage.load(self.path)).check_share
+
+    def forecast(self, gap: float) -> float:
+        """Estimate the pulls of the whole experiment, as :meth:`DesignTracking.forecast` does.
+
+        The pulls that test the model are included.
+        """
+        analysis = Analysis(storage.load(self.path))
+        pulls = analysis.tracker.forecast(gap) / (1 - analysis.check_share)
+        return max(pulls, analysis.state.settings.batch_size)
+
+    def status(self) -> Status:
+        """Say who leads, who is still in, and whether to stop."""
+        return status_of(Analysis(storage.load(self.path)))
+
+    def next(self) -> Sheet | None:
+        """Return the batch to run, the same one until it is recorded; None once it is over."""
+        with storage.locked(self.path):
+            state = storage.load(self.path)
+            analysis = Analysis(state)
+            if analysis.verdict != "running":
+                return None
+            if not state.waiting:
+                analysis.hand_out()
+                storage.save(self.path, state)
+        return Sheet(len(state.batches), state)
+
+    def record(self, sheet: Sheet, rewards: Any, *, replace: bool = False) -> Receipt:
+        """Record one reward for each run of ``sheet``, in order; None or NaN if it is missing.
+
+        Recording the same results again changes nothing. Other results for a recorded batch are
+        refused, unless ``replace`` says that they are a correction.
+        """
+        labels, cells = self._own(sheet).labels, np.array(rewards, object)
+        if cells.shape != (len(labels),):
+            raise od.InputError(
+                f"rewards must have one entry for each of the {len(labels)} runs, but has shape "
+                f"{cells.shape}. Give None for a missing run."
+            )
+        missing = [_is_missing(cell) for cell in cells]
+        values = floats(np.where(missing, 0, cells), "rewards", 1).tolist()
+        results = [
+            Result(at + 1, labels[at], 1, values[at] + 0.0, None)
+            for at in range(len(labels))
+            if not missing[at]
+        ]
+        return self._enter(sheet.number, results, replace)
+
+    def record_totals(
+        self, sheet: Sheet, counts: Any, totals: Any, squares: Any = None, *, replace: bool = False
+    ) -> Receipt:
+        """Record ``sheet`` by arm, with the arguments of :meth:`Algorithm.tell`."""
+        labels = storage.load(self.path).arms.labels
+        batch = checked_batch(counts, totals, squares, len(labels))
+        results = [
+            Result(None, label, count, total + 0.0, None if squares is None else square)
+            for label, count, total, square in zip(
+                labels, *(part.tolist() for part in batch), strict=True
+            )
+            if count
+        ]
+        return self._enter(self._own(sheet).number, results, replace)
+
+    def record_table(
+        self, table: Any, *, batch: int | None = None, replace: bool = False
+    ) -> Receipt:
+        """Record a filled-in sheet: a path, a ``Table`` or a DataFrame.
+
+        ``batch`` is needed only if the table has lost its column ``sheet``.
+        """
+        is_path = isinstance(table, str | os.PathLike)
+        table = tables.read_table(table) if is_path else tables.as_table(table)
+        state = storage.load(self.path)
+        number, results = sheets.read(state, table, batch and whole(batch, "batch"))
+        if table.find("sheet") is None or not any(table.text("sheet")):
+            for earlier, entry in enumerate(state.batches, 1):
+                if earlier != number and results and sheets.same(results, entry.results or []):
+                    raise od.InputError(
+                        f"{table.source} holds exactly the results of batch {earlier}. If batch "
+                        f"{number} really gave the same, enter them on its own sheet."
+                    )
+        return self._enter(number, results, replace)
+
+    def _own(self, sheet: Sheet) -> Sheet:
+        state = storage.load(self.path)
+        if not (
+            isinstance(sheet, Sheet)
+            and sheet.number <= len(state.batches)
+            and sheet.code == Sheet(sheet.number, state).code
+        ):
+            raise od.InputError(f"sheet must be one that next() returned for {self.path}.")
+        return sheet
+
+    def _enter(self, number: int, results: list[Result], replace: bool) -> Receipt:
+        if not results:
+            raise od.InputError(
+                f"The sheet for batch {number} holds no rewards. Fill it in and save it; if the "
+                "whole batch was lost, run it again."
+            )
+        with storage.locked(self.path):
+            state = storage.load(self.path)
+            entry = state.batches[number - 1]
+            new = entry.results is None or not sheets.same(results, entry.results)
+            if new and entry.results is not None:
+                if not replace:
+                    raise od.InputError(
+                        f"Batch {number} is already recorded, with other results. If these are a "
+                        "correction, record them with --replace (in Python, replace=True)."
+                    )
+                entry.replaced.append(entry.results)
+            entry.results = results
+            status = status_of(Analysis(state))  # first, so that no unusable state is ever saved
+            if new:
+                storage.save(self.path, state)
+        counts = entry.summed(state.arms).counts
+        excess = counts - state.arms.dense(entry.asked)
+        missing, unplanned = int((-excess).clip(0).sum()), int(excess.clip(0).sum())
+        return Receipt(number, new, int(counts.sum()), missing, unplanned, status)
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, tables.Table | Mapping) or hasattr(value, "columns")
+
+
+def _is_missing(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, float | np.floating) and bool(np.isnan(cell)))
+
+
+def _encoding(arms: Any, name: str) -> Encoding:
+    if not isinstance(arms, tables.Arms):
+        vectors = floats(arms, name, 2)
+        labels = [str(row + 1) for row in range(len(vectors))]
+        features = [f"x{column + 1}" for column in range(vectors.shape[1])]
+        return Encoding(vectors, labels, "arm", features, {}, ".")
+    levels = {
+        heading: [cell if isinstance(cell, str) else _number(cell) for cell in cells]
+        for heading, cells in arms.describe(np.arange(len(arms))).items()
+        if heading != arms.label_name
+    }
+    vectors, decimal = floats(arms.numbers, name, 2), arms.table.decimal or "."
+    return Encoding(vectors, arms.labels, arms.label_name, list(arms.features), levels, decimal)
+
+
+def _number(cell: Any) -> float:
+    return int(cell) if cell == int(cell) else float(cell)

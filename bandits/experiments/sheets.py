@@ -1,0 +1,248 @@
+"""Run sheets: write one for a batch, and read it back filled in."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import optdesign as od
+from bandits.experiments.state import Result, State
+from bandits.pulls import MOST_PULLS, impossible_squares
+from optdesign import tables
+from optdesign.inputs import FloatArray, IntArray, frozen
+
+MOST_RUNS = 100_000  # a larger batch has one row for each arm
+_OURS = ("sheet", "run", "reward", "count", "total", "squares")
+_READABLE = (".csv", ".tsv", ".txt", ".xlsx")
+_MISSING = ("", "NA")  # the second is how R writes an empty cell
+_CODE = re.compile(r"batch-(\d{1,9})-([a-z]+)")
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The runs of one batch.
+
+    Attributes
+    ----------
+    number : int
+        The batch's number, from 1.
+    """
+
+    number: int
+    _state: State = field(repr=False)
+
+    @property
+    def code(self) -> str:
+        """What ties a filled-in sheet to this batch of this experiment."""
+        return f"batch-{self.number}-{self._state.name}"
+
+    @property
+    def counts(self) -> IntArray:
+        """The runs of each arm, with shape (n,)."""
+        return self._state.arms.dense(self._state.batches[self.number - 1].asked)
+
+    @cached_property
+    def arms(self) -> IntArray:
+        """The index of each run's arm, in a random order that guards against drift."""
+        counts = self.counts
+        if counts.sum() > MOST_RUNS:
+            raise od.TooLargeError(
+                f"A batch of more than {MOST_RUNS:,} runs is recorded as counts and totals."
+            )
+        # Unlike Generator's, this stream is the same in every version of NumPy.
+        random = np.random.RandomState([self._state.settings.seed % 2**32, self.number])
+        return frozen(random.permutation(np.repeat(np.arange(len(counts)), counts)))
+
+    @property
+    def labels(self) -> list[str]:
+        """The label of each run's arm."""
+        return [self._state.arms.labels[at] for at in self.arms]
+
+    def table(self, totals: bool = False) -> dict[str, list[Any]]:
+        """Return the sheet's columns: a row for each run or, with ``totals``, for each arm."""
+        arms, counts = self._state.arms, self.counts
+        totals = totals or counts.sum() > MOST_RUNS
+        rows = np.flatnonzero(counts) if totals else self.arms
+        columns: dict[str, list[Any]] = {"sheet": [self.code] * len(rows)}
+        if not totals:
+            columns["run"] = list(range(1, len(rows) + 1))
+        described: dict[str, Any] = {arms.heading: arms.labels, **arms.levels}
+        for name, cells in described.items():
+            columns[_free(name, columns)] = [cells[at] for at in rows]
+        if totals:
+            columns["count"] = counts[rows].tolist()
+        blanks = ("total", "squares") if totals else ("reward",)
+        return columns | {name: [None] * len(rows) for name in blanks}
+
+    def write(
+        self, path: str | os.PathLike[str], totals: bool = False, decimal: str | None = None
+    ) -> None:
+        """Write the sheet as .csv, .tsv, .txt or .xlsx.
+
+        A file is replaced only if it is a sheet of this experiment with nothing to lose: an
+        untouched one, or one that is recorded. ``decimal`` defaults to the mark of the arms' file.
+        """
+        check_sheet_path(path)
+        if Path(path).exists() and not self._may_replace(Path(path)):
+            raise od.InputError(
+                f"{path} exists and holds something that is not recorded, so it was left alone. "
+                "Record it, or choose another name."
+            )
+        tables.write_table(path, self.table(totals), decimal=decimal or self._state.arms.decimal)
+
+    def _may_replace(self, path: Path) -> bool:
+        try:
+            table = tables.read_table(path, header=True)
+            number, results = read(self._state, table, None)
+        except od.OptDesignError:
+            return False
+        sheet = Sheet(number, self._state)
+        blank = sheet.table(table.find("total") is not None)
+        if table.notes or list(table.names) != list(blank):
+            return False
+        recorded = self._state.batches[number - 1].results or []
+        return not results or same(results, recorded)
+
+
+def check_sheet_path(path: str | os.PathLike[str]) -> None:
+    """Refuse a path at which no sheet could be written and read back."""
+    if Path(path).suffix.lower() not in _READABLE:
+        raise od.InputError(f"{path}: a run sheet's name must end in {', '.join(_READABLE)}.")
+    tables.check_output(path)
+
+
+def same(first: list[Result], second: list[Result]) -> bool:
+    """Whether two sheets say the same, in any order of rows."""
+    return sorted(map(repr, first)) == sorted(map(repr, second))
+
+
+def read(state: State, table: tables.Table, batch: int | None) -> tuple[int, list[Result]]:
+    """Return a filled-in sheet's batch and its results, or refuse it whole."""
+    number = _batch(state, table, batch)
+    single, summed = table.find("reward"), table.find("total")
+    if (single is None) == (summed is None):
+        raise od.InputError(
+            f"{table.source} needs either a column 'reward', or columns 'count' and 'total'. "
+            f"Its columns are {', '.join(table.names):.200}."
+        )
+    heading = _free(state.arms.heading, {})
+    column = table.index(
+        "arm" if table.find(heading) is None and table.find("arm") is not None else heading
+    )
+    values = _numbers(table, "total" if single is None else "reward")
+    labels = table.text(column)
+    for row, label in enumerate(labels):
+        if label not in state.arms.index and (label or not np.isnan(values[row])):
+            raise od.InputError(
+                f"{table.place(row, column)} is {label!r:.60}, which is not the label of an arm."
+            )
+    if single is None:
+        return number, _totals(table, labels, values)
+    runs = _runs(Sheet(number, state), table, labels)
+    filled = np.flatnonzero(~np.isnan(values))
+    return number, [Result(runs[row], labels[row], 1, float(values[row]), None) for row in filled]
+
+
+def _free(name: str, taken: dict[str, Any]) -> str:
+    """Return a heading for a column of the user's that is not one of ours."""
+    while name.casefold() in {*_OURS, *map(str.casefold, taken)}:
+        name += "_"
+    return name
+
+
+def _batch(state: State, table: tables.Table, batch: int | None) -> int:
+    codes = [] if table.find("sheet") is None else table.text("sheet")
+    for row, code in enumerate(codes):
+        if not code:
+            continue
+        match, place = _CODE.fullmatch(code.lower()), table.place(row, "sheet")
+        if match is None or match[2] != state.name:
+            raise od.InputError(
+                f"{place} is {code!r:.60}, which is not a sheet of this experiment: "
+                f"their codes read batch-N-{state.name}."
+            )
+        if batch not in (None, int(match[1])):
+            raise od.InputError(f"{place} belongs to batch {match[1]}, not to batch {batch}.")
+        batch = int(match[1])
+    if batch is None:
+        raise od.InputError(
+            f"{table.source} has no column 'sheet' with a code to say which batch it is. Fill in "
+            "the sheet that was written for the batch, or give its number with --batch."
+        )
+    if not 1 <= batch <= len(state.batches):
+        raise od.InputError(
+            f"Batch {batch} has not been handed out: there have been {len(state.batches)} so far."
+        )
+    return batch
+
+
+def _numbers(table: tables.Table, name: str) -> FloatArray:
+    """Return a column with NaN for its empty cells, which are all of them if there is none."""
+    values = np.full(len(table), np.nan)
+    if table.find(name) is not None:
+        filled = np.flatnonzero([cell not in _MISSING for cell in table.text(name)])
+        if len(filled):
+            remedy = "Leave it empty if the run is missing." if name in ("reward", "total") else ""
+            values[filled] = table.take(filled).floats(name, remedy) + 0.0
+    return values
+
+
+def _runs(sheet: Sheet, table: tables.Table, labels: list[str]) -> list[int | None]:
+    """Check each numbered row against the plan, which catches a slip from one label to another."""
+    runs: list[int | None] = [None] * len(table)
+    numbers = _numbers(table, "run")
+    numbered = np.flatnonzero(~np.isnan(numbers)).tolist()
+    planned = sheet.labels if numbered else []
+    seen: dict[int, int] = {}
+    unplanned = "For a run that was not on the sheet, leave the run number empty."
+    for row in numbered:
+        run = int(numbers[row])
+        if run != numbers[row] or not 1 <= run <= len(planned):
+            raise od.InputError(
+                f"{table.place(row, 'run')} is {numbers[row]:g}, but the runs go from 1 to "
+                f"{len(planned)}. {unplanned}"
+            )
+        if run in seen:
+            raise od.InputError(
+                f"{table.place(row)} repeats run {run}, from row {seen[run]}. {unplanned}"
+            )
+        if labels[row] != planned[run - 1]:
+            raise od.InputError(
+                f"{table.place(row)} has {labels[row]!r:.60}, but run {run} was of "
+                f"{planned[run - 1]!r:.60}. {unplanned}"
+            )
+        runs[row], seen[run] = run, table.rows[row]
+    return runs
+
+
+def _totals(table: tables.Table, labels: list[str], totals: FloatArray) -> list[Result]:
+    table.index("count")
+    counts, squares = _numbers(table, "count"), _numbers(table, "squares")
+    results: list[Result] = []
+    seen: dict[str, int] = {}
+    for row in np.flatnonzero(~np.isnan(totals)).tolist():
+        label, count, total = labels[row], float(counts[row]), float(totals[row])
+        if label in seen:
+            raise od.InputError(f"{table.place(row)} repeats {label!r}, from row {seen[label]}.")
+        seen[label] = table.rows[row]
+        if count == total == 0:
+            continue
+        if not (count.is_integer() and 1 <= count <= MOST_PULLS):
+            raise od.InputError(
+                f"{table.place(row, 'count')} must be the whole number of runs behind the total "
+                f"of {total:g}, but is {table.text('count')[row]!r}."
+            )
+        if impossible_squares(count, total, squares[row]):
+            raise od.InputError(
+                f"{table.place(row, 'squares')} must be the sum of the squared rewards, which is "
+                f"at least total² / count = {total**2 / count:g}, but is {squares[row]:g}."
+            )
+        spread = None if np.isnan(squares[row]) else float(squares[row])
+        results.append(Result(None, label, int(count), total, spread))
+    return results
