@@ -35,7 +35,7 @@ def attain(
 ) -> tuple[dict[int, fmpq], Witness] | None:
     """Return optimal weights near ``weights`` and a witness whose bound is their value, or None."""
     # Near a degenerate optimum, the error in the weights is the square root of the gap.
-    for digits in (estimate.digits - 5, estimate.digits // 2 - 3):
+    for digits in (estimate.digits - 5, estimate.digits * 3 // 4, estimate.digits // 2 - 3):
         tolerance = fmpq(1, 10**digits)
         for guess in _designs(model, estimate, weights, tolerance):
             try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 from flint import fmpq
 
@@ -14,6 +15,11 @@ PAIRS = ("XY", "RhoStar")
 MINIMAX = ("Minimax", "C", "G", *PAIRS)
 SUMS = ("A", "I", "L")
 CRITERIA = (*MINIMAX, *SUMS, "D", "E")
+
+
+def fraction(number: fmpq) -> Fraction:
+    """Return FLINT's rational as Python's."""
+    return Fraction(int(number.p), int(number.q))
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,6 @@ class Claim:
     lower: fmpq
     upper: fmpq
     digits: int
-    weights: dict[int, fmpq]
-    witness: Witness
+    weights: dict[int, fmpq] = field(hash=False)
+    witness: Witness = field(hash=False)
     floats: str | None = None

@@ -17,7 +17,7 @@ CHARACTERS = 1_000_000  # in one number
 COLUMNS = 300
 DIGITS = 1000
 DIRECTIONS = 5_000_000
-WORK = 2 * 10**11  # products of machine words, roughly
+WORK = 10**11  # products of machine words, roughly
 _BITS = 2**20  # of a common denominator
 
 
@@ -46,37 +46,50 @@ def shape_excess(statement: Statement) -> str | None:
 def work_excess(claim: Claim) -> str | None:
     """Say so if the numbers in a claim would grow too long to work with."""
     statement, witness = claim.statement, claim.witness
-    arms, vectors, d = statement.arms, statement.vectors, len(statement.arms[0])
-    counts, costs = statement.prior_counts or (), statement.costs
-    used = {*claim.weights, *(i for i, count in enumerate(counts) if count)}
-    named = {i for key in witness.directions for i in key}
-    summed = vectors if statement.criterion in ("I", "L") else [vectors[i] for i in named]
-    # The lengths of the entries of A and of W, each over a common denominator.
-    information = 2 * _length(chain.from_iterable(arms[i] for i in used))
-    information += _length(claim.weights.values()) + _length([*counts, statement.runs or fmpq(1)])
-    information += _length(chain.from_iterable(statement.prior or ()))
-    information += _length(costs[i] for i in used) if costs else 0
-    information += _length([claim.upper, claim.lower]) if statement.criterion in ("D", "E") else 0
-    form = 2 * _length(chain(*witness.matrix)) + 2 * _length(chain(*summed))
-    form += _length([*witness.directions.values(), *witness.constraints.values()])
-    form += _length(witness.caps.values())
-    form += _length((statement.max_weight or ())[i] for i in witness.caps if statement.max_weight)
-    form += 2 * _length(statement.theta or ())
-    rows = (statement.constraints[k] for k in witness.constraints)
-    form += _length(x for row in rows for x in (*row.row, row.lower, row.upper) if x)
-    entry = 1 + max(x.height_bits() for row in (*arms, *vectors) for x in row) / 64
-    inverse = d * information
-    work = (
-        inverse * (d**3 + entry * d * (d * len(vectors) + _directions(statement)))
-        + inverse**1.5 * (d * d + _directions(statement)) * 20
-        + form * (d**3 + (entry * d * d + len(witness.constraints)) * len(arms))
-        + form**1.5 * (d * d + len(arms)) * 20
-    )
-    if statement.criterion in ("D", "E") or statement.prior:
+    n, d = len(statement.arms), len(statement.arms[0])
+    entry = 1 + max(map(_length, chain(statement.arms, statement.vectors))) / 2
+    information, form = _information_length(claim), _form_length(claim)
+    inverse, directions = d * information, _directions(statement)
+    rows = n + len(statement.vectors) + len(witness.directions)
+    # Products of a long number and a short one, and then reductions of long fractions.
+    work = inverse * (d**3 + entry * d * (d * len(statement.vectors) + directions))
+    work += (form + information) * rows * (entry * d * d + len(statement.constraints))
+    work += 20 * inverse**1.5 * (d * d + directions)
+    work += 20 * (form + information + entry) ** 1.5 * (d * d + rows)
+    if statement.criterion in ("D", "E") or statement.prior:  # a characteristic polynomial
         work += (form + information) * d**4
     if work > WORK:
-        return f"its numbers are too long for a problem of {len(arms):,} arms and {d} columns"
+        return f"its numbers are too long for a problem of {n:,} arms and {d} columns"
     return None
+
+
+def _information_length(claim: Claim) -> float:
+    """Bound the length of A's entries over a common denominator."""
+    statement = claim.statement
+    counts = statement.prior_counts or ()
+    used = {*claim.weights, *(i for i, count in enumerate(counts) if count)}
+    return (
+        2 * _length(chain.from_iterable(statement.arms[i] for i in used))
+        + _length(claim.weights.values())
+        + _length(chain(counts, [statement.runs or fmpq(1)], *statement.prior or ()))
+        + (_length(statement.costs[i] for i in used) if statement.costs else 0)
+        + (_length([claim.lower, claim.upper]) if statement.criterion in ("D", "E") else 0)
+    )
+
+
+def _form_length(claim: Claim) -> float:
+    """Bound the length of W's entries, and of the arms' prices, over a common denominator."""
+    statement, witness = claim.statement, claim.witness
+    named = [statement.vectors[i] for i in set(chain(*witness.directions))]
+    summed = statement.vectors if statement.criterion in ("I", "L") else named
+    multipliers = (witness.directions, witness.constraints, witness.caps)
+    limits = chain(*((*each.row, each.lower, each.upper) for each in statement.constraints))
+    caps = [statement.max_weight[i] for i in witness.caps] if statement.max_weight else []
+    return (
+        2 * sum(map(_length, (chain(*witness.matrix), chain(*summed), statement.theta or ())))
+        + _length(chain(*(each.values() for each in multipliers)))
+        + _length(chain(filter(None, limits), caps))
+    )
 
 
 def _past(name: str, count: int, limit: int) -> str | None:

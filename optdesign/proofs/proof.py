@@ -11,17 +11,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flint import fmpq
-
 from optdesign.digits import outward
-from optdesign.errors import InputError, ProofError
+from optdesign.errors import InputError, ProofError, TooLargeError
 from optdesign.proofs import checker, files, limits
-from optdesign.proofs.claim import Claim
+from optdesign.proofs.claim import Claim, fraction
 
 if TYPE_CHECKING:
     from optdesign.problem import Problem
 
 _SHORT = 10**12  # an exact optimum prints as a fraction if both its parts are below this
+_FILE_LIMIT = f"the limit is {limits.BYTES >> 20} MiB"
 _READINGS = {"binary": "as they are stored, in binary", "decimal": "as they print, in decimal"}
 
 
@@ -125,11 +124,13 @@ class Proof:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the proof as JSON. If that fails, a file already at ``path`` is left as it was."""
-        target = Path(path).resolve()
+        target, text = Path(_checked_path(path)).resolve(), self.to_json()
+        if len(text) > limits.BYTES:
+            raise TooLargeError(f"The proof is too large to save: {_FILE_LIMIT}.")
         try:
             with tempfile.TemporaryDirectory(dir=target.parent) as folder:
                 draft = Path(folder, "proof.json")
-                draft.write_text(self.to_json(), encoding="utf-8")
+                draft.write_text(text, encoding="utf-8")
                 draft.replace(target)
         except OSError as error:
             raise ProofError(f"Cannot write {os.fspath(path)!r}: {error.strerror}.") from error
@@ -173,16 +174,14 @@ def check_proof(path: str | os.PathLike[str], problem: Problem | None = None) ->
     ProofError
         If the file is unreadable, malformed, oversized or false, or is about another problem.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must name a saved proof, but is a {type(path).__name__}.")
     try:
-        with open(path, "rb") as file:
+        with open(_checked_path(path), "rb") as file:
             fits = os.fstat(file.fileno()).st_size <= limits.BYTES
             content = file.read(limits.BYTES + 1) if fits else b""
     except OSError as error:
         raise ProofError(f"Cannot read {os.fspath(path)!r}: {error.strerror}.") from error
     if not fits or len(content) > limits.BYTES:
-        raise ProofError(f"The proof is too large to check: the limit is {limits.BYTES >> 20} MiB.")
+        raise ProofError(f"The proof is too large to check: {_FILE_LIMIT}.")
     claim = files.loads(content)
     if problem is not None:
         from optdesign.proofs.translation import difference, statement_of
@@ -193,9 +192,10 @@ def check_proof(path: str | os.PathLike[str], problem: Problem | None = None) ->
     return Proof(claim)
 
 
-def fraction(number: fmpq) -> Fraction:
-    """Return FLINT's rational as Python's."""
-    return Fraction(int(number.p), int(number.q))
+def _checked_path(path: str | os.PathLike[str]) -> str | os.PathLike[str]:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must be the name of a file, but is a {type(path).__name__}.")
+    return path
 
 
 def _decimal(number: Decimal) -> str:

@@ -71,6 +71,7 @@ def prove(
         claim = _nothing_to_estimate(model, solution, digits)
     else:
         arms, keys = _working_set(model, solution)
+        _refuse(limits.work_excess(_sketch(statement, solution, digits)))
         claim = search(model, arms, keys, digits, progress or (lambda gap: None))
     _refuse(limits.work_excess(claim))
     return Proof(replace(claim, floats=floats if has_floats else None))
@@ -81,6 +82,13 @@ def _refuse(excess: str | None) -> None:
         raise TooLargeError(
             f"The problem is too large for a proof: {excess}. solve still gives bounds."
         )
+
+
+def _sketch(statement: Statement, solution: Solution, digits: int) -> Claim:
+    """Return a stand-in whose numbers are as long as the proof's will be, to foresee its cost."""
+    number, d = 1 - fmpq(1, 10**digits), len(statement.arms[0])
+    weights = dict.fromkeys(solution.design.support.tolist(), number)
+    return Claim(statement, number, number, digits, weights, Witness(((number,) * d,) * d))
 
 
 def _model(statement: Statement, solution: Solution) -> Model:

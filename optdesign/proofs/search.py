@@ -19,7 +19,6 @@ from optdesign.proofs.working import Estimate, estimate
 WORKING_SET = 1500  # arms; a step costs the cube of this, in extended precision
 _SPARE = 2  # digits proved beyond those asked, so that the printed ends are neighbours
 _GUARD = 8  # digits computed beyond those asked
-_RECOGNITION = 40  # digits for a small problem, so that `digits` does not decide if it is exact
 _ROUNDS = 60
 
 
@@ -27,8 +26,7 @@ def search(
     model: Model, arms: set[int], keys: set[Key], digits: int, report: Callable[[float], None]
 ) -> Claim:
     """Return a claim, starting from arms that span the others and from some directions."""
-    is_small = len(arms) <= 60 and len(model.arms) * model.size <= 5000
-    first = aim = (max(digits, _RECOGNITION) if is_small else digits) + _GUARD
+    first = aim = max(digits, _to_recognise(model, arms)) + _GUARD
     for _ in range(_ROUNDS):
         if len(arms) > WORKING_SET:
             raise TooLargeError(
@@ -62,6 +60,14 @@ def inexactly_feasible() -> InfeasibleError:
         'and 0.7 do not sum to 1 in binary: pass floats="decimal", write the rows and limits in '
         'whole numbers, and give max_weight as a Fraction or a string such as "1/3".'
     )
+
+
+def _to_recognise(model: Model, arms: set[int]) -> int:
+    """Return the digits that show an exact optimum, so that those asked for do not decide it."""
+    if len(arms) > 60 or len(model.arms) * model.size > 5000:
+        return 10
+    longest = max(x.height_bits() for i in arms for x in model.arms[i])
+    return min(max(40, longest), 120)
 
 
 def _enclosure(model: Model, found: Estimate, digits: int) -> Claim | None:

@@ -14,7 +14,7 @@ from scipy.optimize import LinearConstraint
 from optdesign import criteria, inputs
 from optdesign.errors import InputError
 from optdesign.problem import Problem, checked_problem
-from optdesign.proofs.claim import CRITERIA, Constraint, Rows, Statement
+from optdesign.proofs.claim import CRITERIA, Constraint, Rows, Statement, fraction
 from optdesign.proofs.files import PER_ARM, READINGS, VECTORS
 
 
@@ -111,7 +111,7 @@ def fractions(value: Any) -> Any:
     """Return a rational, or nested tuples of them, as ``Fraction`` objects."""
     if isinstance(value, tuple):
         return [fractions(item) for item in value]
-    return None if value is None else Fraction(int(value.p), int(value.q))
+    return None if value is None else fraction(value)
 
 
 def _rational(cell: Any, floats: str | None) -> fmpq:

@@ -1,0 +1,255 @@
+import dataclasses
+import itertools
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from flint import arb, ctx, fmpq
+from scipy.optimize import LinearConstraint
+
+import optdesign as od
+from optdesign.proofs import proving, search
+from tests import families
+from tests.cases import FINITE, REFUSED, hard_problem
+from tests.proof_oracle import EVERY, minimax_value, rho_directions, small_problem
+
+TRIANGLE = [[1, 0], [0, 1], [1, 1]]
+LINE = [Fraction(k, 4) for k in range(-4, 5)]
+QUADRATIC = [[1, x, x * x] for x in LINE]
+
+
+def assert_encloses(proof, formula, digits):
+    """Compare with a closed form, evaluated in ball arithmetic."""
+    with ctx.workprec(8 * digits + 1000):
+        lower, upper = (arb(fmpq(*end.as_integer_ratio())) for end in (proof.lower, proof.upper))
+        assert lower < formula() < upper
+    assert (proof.upper - proof.lower) * 10**digits <= proof.lower
+
+
+def assert_agrees_with_solve(problem, proof):
+    design = od.solve(problem, "newton", tol=1e-6)
+    assert Fraction(design.lower) <= proof.upper and proof.lower <= Fraction(design.value)
+    if problem.max_weight is None and not problem.constraints:
+        assert len(proof.support) <= design.rank * (design.rank + 1) // 2
+
+
+@pytest.mark.parametrize("case", FINITE, ids=lambda case: case["name"])
+def test_hard_cases_get_fifty_digits(case):
+    proof = od.prove(hard_problem(case), digits=50, floats="binary")
+    assert (proof.upper - proof.lower) * 10**50 <= proof.lower
+    assert proof.lower <= Fraction(case["upper"]) and Fraction(case["lower"]) <= proof.upper
+    if "exact" in case:
+        assert proof.lower <= Fraction(case["exact"]) <= proof.upper
+    assert_agrees_with_solve(hard_problem(case), proof)
+    if len(case["arms"]) < 10:
+        directions = case.get("directions") or rho_directions(case["arms"], case["theta"])
+        assert minimax_value(case["arms"], directions, proof.weights) == proof.upper
+
+
+@pytest.mark.parametrize("floats", ["binary", "decimal"])
+@pytest.mark.parametrize("case", REFUSED, ids=lambda case: case["name"])
+def test_hard_cases_with_no_finite_optimum_are_refused(case, floats):
+    with pytest.raises(od.TieError if "theta" in case else od.NotEstimableError):
+        od.prove(hard_problem(case), floats=floats)
+
+
+@pytest.mark.parametrize("t", ["1/10", "2/7", "1/1000000", "3/1000000000000"])
+@pytest.mark.parametrize("digits", [3, 50])
+def test_soares_rational_arm_gives_its_constant_exactly(t, digits):
+    t = Fraction(t)
+    arms = [[1, 0], [0, 1], [(1 - t * t) / (1 + t * t), 2 * t / (1 + t * t)]]
+    proof = od.prove(od.Problem(arms, od.RhoStar([1, 0])), digits)
+    assert proof.lower == proof.upper == (1 + 1 / t) ** 2
+    assert proof.weights == (t / (1 + t), 1 / (1 + t), 0)
+
+
+@pytest.mark.parametrize(
+    ("problem", "optimum"),
+    [
+        (od.Problem(np.eye(2), od.XY()), 4),
+        (od.Problem(np.eye(11), od.XY()), 22),
+        (od.Problem([[1], [2], [-3]], od.RhoStar(["0.5"])), "4/9"),
+        (od.Problem(np.eye(10), od.RhoStar(2 * np.eye(10)[0])), 4),
+        (od.Problem(QUADRATIC, od.A()), 8),
+        (od.Problem(QUADRATIC, od.E()), 5),
+        (od.Problem(QUADRATIC, od.G()), 3),
+        (od.Problem(QUADRATIC, od.C([0, 0, 1])), 4),
+        (od.Problem(QUADRATIC, od.C([0, 1, 0])), 1),  # singular
+        (od.Problem(QUADRATIC, od.C(QUADRATIC[6])), 1),  # singular, with a tight free witness
+        (od.Problem([[1, x] for x in LINE[2:]], od.C([1, 0])), 1),  # many optimal designs
+        (od.Problem([[2, 0], [0, 3]], od.D()), "1/3"),
+        (od.Problem(np.eye(2), od.A(), max_weight=["1/5", 1]), "25/4"),
+        (od.Problem(np.eye(2), od.A(), costs=[1, 4]), 9),
+        (od.Problem(np.eye(2), od.A(), prior_counts=[3, 0], runs=5), "5/2"),
+        (od.Problem([[1, 0]], od.C([0, 1]), prior=[[0, 0], [0, 1]], runs=3), 3),
+        (od.Problem(np.eye(2), od.G(), constraints=LinearConstraint([3, 0], 1, 1)), 3),
+        (od.Problem([[1], [5]], od.G([[1]]), constraints=LinearConstraint([0, 1], ub=0)), 1),
+        (od.Problem([[1, 2], [1, 2]], od.RhoStar([1, 0])), 0),
+        (od.Problem(TRIANGLE, od.L([[0, 0]]), max_weight="1/3"), 0),
+    ],
+    ids=str,
+)
+def test_rational_optima_are_found_exactly(problem, optimum):
+    proof = od.prove(problem, digits=10)
+    assert proof.exact
+    assert proof.lower == proof.upper == Fraction(optimum)
+
+
+@pytest.mark.parametrize("digits", [1, 50, 400])
+def test_equal_gaps_give_an_irrational_constant(digits):
+    proof = od.prove(od.Problem(np.eye(6), od.RhoStar(np.eye(6)[0])), digits)
+    assert not proof.exact
+    assert_encloses(proof, lambda: (1 + arb(5).sqrt()) ** 2, digits)
+
+
+def test_a_singular_irrational_optimum_drops_its_idle_arms():
+    # By Elfving's theorem, the slope takes the two ends, and the value is (Σ√cᵢ/2)².
+    proof = od.prove(od.Problem(QUADRATIC, od.C([0, 1, 0]), costs=[1] + [3] * 7 + [2]), 50)
+    assert proof.support == (0, 8)
+    assert_encloses(proof, lambda: (1 + arb(2).sqrt()) ** 2 / 4, 50)
+
+
+def test_a_degenerate_irrational_optimum_gets_fifty_digits():
+    # The last arm's price equals the others', so it binds and yet has no weight.
+    arms = [[1, 0, 0], [0, 1, 0], [0, 0, 1], ["3/5", "4/5", 0]]
+    proof = od.prove(od.Problem(arms, od.A(), costs=[1, 1, 2, 1]), 50)
+    assert_encloses(proof, lambda: (2 + arb(2).sqrt()) ** 2, 50)
+
+
+def test_d_is_enclosed_when_only_its_design_is_rational():
+    proof = od.prove(od.Problem(QUADRATIC, od.D()), 50)
+    assert [proof.weights[i] for i in proof.support] == [Fraction(1, 3)] * 3
+    assert_encloses(proof, lambda: (arb(27) / 4).root(3), 50)
+
+
+@pytest.mark.parametrize("power", [1, 6, 12])
+def test_sixty_digit_arms_give_soares_true_constant(power):
+    soare = od.instances.soare(angle=f"1e-{power}", scale=1, digits=60)
+    proof = od.prove(od.Problem(soare.arms, od.RhoStar(soare.theta)), 40)
+    with ctx.workprec(600):
+        lower, upper = (arb(str(end)) for end in proof.bounds())
+        assert lower < (1 + (arb(10) ** -power / 2).cot()) ** 2 < upper
+
+
+def test_many_optimal_designs_are_thinned_to_caratheodorys_count():
+    circle = [[Fraction(1 - t * t, 1 + t * t), Fraction(2 * t, 1 + t * t)] for t in range(12)]
+    proof = od.prove(od.Problem(circle, od.G()))
+    assert proof.lower <= 2 <= proof.upper
+    assert len(proof.support) <= 3
+
+
+@pytest.mark.parametrize(("criterion", "options"), EVERY)
+def test_every_criterion_takes_every_option(criterion, options):
+    problem = small_problem(criterion, options)
+    proof = od.prove(problem, 50)
+    assert (proof.upper - proof.lower) * 10**50 <= proof.lower
+    assert_agrees_with_solve(problem, proof)
+    assert od.evaluate(problem, proof.weights) == pytest.approx(float(proof.upper), rel=1e-10)
+
+
+@pytest.mark.parametrize("options", [False, True])
+def test_float_bounds_enclose_proved_ones_on_the_seeded_families(options):
+    problems = (families.problem(seed, options) for seed in range(100) if seed % 11 != 10)
+    small = [problem for problem in problems if math.prod(problem.shape) <= 150][:16]
+    assert len(small) == 16
+    for problem in small:
+        assert_agrees_with_solve(problem, od.prove(problem, 20, floats="binary"))
+
+
+@pytest.mark.parametrize("criterion", [od.G(), od.XY(), od.D(), od.C([0, 1, 0])], ids=str)
+def test_a_poor_working_set_is_grown(criterion, monkeypatch):
+    problem = od.Problem([[1, x, x * x] for x in range(-20, 24)], criterion)
+    expected, seed = od.prove(problem), proving._working_set
+
+    def poor(model, solution):
+        keys = itertools.islice(model.keys(), 1) if seed(model, solution)[1] else ()
+        return {5, 6, 7}, set(keys)
+
+    monkeypatch.setattr(proving, "_working_set", poor)
+    proof = od.prove(problem)
+    assert proof.lower <= expected.upper and expected.lower <= proof.upper
+
+
+def test_floats_mean_what_the_caller_says():
+    problem = od.Problem([[0.1]], od.A())
+    with pytest.raises(od.InputError, match=r'arms.*floats="decimal"'):
+        od.prove(problem)
+    decimal, binary = (od.prove(problem, floats=floats) for floats in ("decimal", "binary"))
+    assert (decimal.upper, decimal.floats) == (100, "decimal")
+    assert (binary.upper, binary.floats) == (1 / Fraction(0.1) ** 2, "binary")
+    assert od.prove(od.Problem([["0.1"]], od.A()), floats="binary").upper == 100
+    assert od.prove(od.Problem([[2.0]], od.A()), floats="binary").floats is None
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"criterion": od.RhoStar([1, 0.1])},
+        {"criterion": od.G([[0.1, 1]])},
+        {"max_weight": 0.6},
+        {"costs": [1, 1, 0.1]},
+        {"prior": np.eye(2) / 10, "runs": 1},
+        {"prior_counts": [1, 0, 0], "runs": 2.1},
+        {"constraints": LinearConstraint([1, 0, 0], ub=0.1)},
+    ],
+)
+def test_no_float_is_read_without_the_callers_word(options):
+    problem = dataclasses.replace(od.Problem(TRIANGLE, od.A()), **options)
+    with pytest.raises(od.InputError, match="may have been rounded"):
+        od.prove(problem)
+
+
+def test_floats_that_are_dependent_only_to_rounding_are_refused():
+    problem = od.Problem([[0.1, 0.2, 0.3], [0.2, 0.5, 0.7], [0.7, 0.1, 0.8]], od.G())
+    with pytest.raises(od.RankError, match="rank 2 to rounding, but rank 3"):
+        od.prove(problem, floats="binary")
+    proof = od.prove(problem, floats="decimal")
+    assert proof.lower <= 2 <= proof.upper
+
+
+def test_a_direction_in_the_span_only_to_rounding_is_refused():
+    problem = od.Problem([[1, 0, 1], [0, 1, 1]], od.C([0.1, 0.2, 0.3]))
+    with pytest.raises(od.NotEstimableError, match="to rounding"):
+        od.prove(problem, floats="binary")
+    assert od.prove(problem, floats="decimal").upper == Fraction(9, 100)
+
+
+def test_a_prior_that_is_semidefinite_only_to_rounding_is_refused():
+    problem = od.Problem(np.eye(2), od.A(), prior=[[0.01, 0.1], [0.1, 1.0]], runs=1)
+    with pytest.raises(od.RankError, match="prior"):
+        od.prove(problem, floats="binary")
+
+
+def test_constraints_that_hold_only_to_rounding_are_infeasible():
+    shares = LinearConstraint([[1, 0], [0, 1]], [0.3, 0.7], [0.3, 0.7])
+    problem = od.Problem(np.eye(2), od.G(), constraints=shares)
+    with pytest.raises(od.InfeasibleError, match="exactly"):
+        od.prove(problem, floats="binary")
+    assert od.prove(problem, floats="decimal").upper == Fraction(10, 3)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"digits": 0}, {"digits": 2.5}, {"digits": 1001}, {"floats": "exact"}, {"progress": 3}],
+)
+def test_bad_arguments_are_named(arguments):
+    with pytest.raises(od.InputError, match=next(iter(arguments))):
+        od.prove(od.Problem(TRIANGLE, od.A()), **arguments)
+
+
+def test_problems_past_the_limits_are_refused(monkeypatch):
+    with pytest.raises(od.TooLargeError, match="301 columns"):
+        od.prove(od.Problem(np.eye(301), od.A()))
+    with pytest.raises(od.TooLargeError, match="directions"):
+        od.prove(od.Problem(np.arange(4000)[:, None], od.XY()))
+    monkeypatch.setattr(search, "WORKING_SET", 2)
+    with pytest.raises(od.TooLargeError, match="3 arms together"):
+        od.prove(od.Problem(np.eye(3), od.A()))
+
+
+def test_progress_is_reported_and_flints_precision_is_left_alone():
+    before, gaps = ctx.prec, []
+    od.prove(od.Problem(TRIANGLE, od.A()), 50, progress=gaps.append)
+    assert 0 <= min(gaps) < 1e-30
+    assert ctx.prec == before

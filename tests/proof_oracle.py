@@ -1,0 +1,76 @@
+"""Small exact problems, and their values by plain Gaussian elimination on ``Fraction`` objects."""
+
+import itertools
+import json
+import math
+from fractions import Fraction
+
+import numpy as np
+from scipy.optimize import LinearConstraint
+
+import optdesign as od
+
+ARMS = [[1, x, x * x] for x in (Fraction(k, 2) for k in range(-2, 4))]
+DIRECTIONS = [[0, 1, 0], [1, 1, 2]]
+CRITERIA = {
+    "Minimax": od.Minimax(DIRECTIONS),
+    "C": od.C([0, 1, 0]),
+    "G": od.G(),
+    "XY": od.XY(ARMS[1:]),
+    "RhoStar": od.RhoStar([0, 1, "-2/3"], top=2),
+    "A": od.A(),
+    "I": od.I(DIRECTIONS),
+    "L": od.L(DIRECTIONS),
+    "D": od.D(),
+    "E": od.E(),
+}
+OPTIONS = {
+    "plain": {},
+    "all": {
+        "max_weight": ["1/3", "1/4", "1/3", 0, 1, "1/5"],
+        "constraints": LinearConstraint(
+            [[4, 4, 0, 0, 0, 0], [0, 0, 0, 0, 10, 10]], [2, 3], [2, np.inf]
+        ),
+        "costs": [1, 2, 3, 1, "1/2", 5],
+        "prior": [[1, 1, 0], [1, 1, 0], [0, 0, 0]],
+        "prior_counts": [0, 1, 0, 2, 0, 0],
+        "runs": 40,
+    },
+}
+EVERY = list(itertools.product(CRITERIA, OPTIONS))
+
+
+def small_problem(criterion, options):
+    return od.Problem(ARMS, CRITERIA[criterion], **OPTIONS[options])
+
+
+def check_document(document, folder, problem=None):
+    path = folder / "proof.json"
+    path.write_text(json.dumps(document), encoding="utf-8")
+    return od.check_proof(path, problem)
+
+
+def exact(values):
+    return np.frompyfunc(Fraction, 1, 1)(np.array(values, object))
+
+
+def variance(information, y):
+    """Return yᵀA⁺y, by eliminating A from the matrix that has y as its border."""
+    rest, y, total = information.copy(), exact(y), 0
+    for k in range(len(rest)):
+        if pivot := rest[k, k]:
+            total += y[k] ** 2 / pivot
+            y = y - rest[k] * y[k] / pivot
+            rest = rest - np.outer(rest[k], rest[k]) / pivot
+    return math.inf if y.any() else total
+
+
+def minimax_value(arms, directions, weights):
+    information = (exact(arms).T * weights) @ exact(arms)
+    return max(variance(information, y) for y in directions)
+
+
+def rho_directions(items, theta):
+    items = exact(items)
+    differences = items[np.argmax(items @ exact(theta))] - items
+    return [y / (y @ exact(theta)) for y in differences if y.any()]
