@@ -11,7 +11,7 @@ import click
 
 import bandits
 from bandits.cli import options
-from optdesign import tables
+from optdesign import inputs, tables
 from optdesign.cli import shell, sources
 
 _GAPS = (1, 0.5, 0.2, 0.1)  # forecast for these multiples of sigma, unless told otherwise
@@ -64,6 +64,7 @@ def start(
     """
     if state.exists():
         raise click.UsageError(f"{state} exists already. Name a new state file, then the arms.")
+    gaps = tuple(inputs.positive(gap, "--gap") for gap in gaps)
     arms, choices = source.arms, source.items(items)
     experiment = bandits.Experiment.start(state, arms, items=choices, **settings)
     for line in arms.notes:

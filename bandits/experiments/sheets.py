@@ -136,7 +136,14 @@ def read(state: State, table: tables.Table, batch: int | None) -> tuple[int, lis
         "arm" if table.find(heading) is None and table.find("arm") is not None else heading
     )
     values = _numbers(table, "total" if single is None else "reward")
-    labels = table.text(column)
+    # Spreadsheets and web pages turn spaces into other spaces.
+    spaced = {" ".join(label.split()): label for label in state.arms.labels}
+    if len(spaced) < len(state.arms.labels):
+        spaced = {}  # unless spaces are all that tells two labels apart
+    labels = [
+        label if label in state.arms.index else spaced.get(" ".join(label.split()), label)
+        for label in table.text(column)
+    ]
     for row, label in enumerate(labels):
         if label not in state.arms.index and (label or not np.isnan(values[row])):
             raise od.InputError(

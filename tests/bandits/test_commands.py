@@ -1,0 +1,166 @@
+import csv
+import itertools
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from bandits.cli import main
+
+EFFECTS = {"red": 0, "blue": 1.5, "green": 0.3, "S": 0, "M": 1, "L": 0, "serif": 0, "sans": 1}
+START = "start trial.json variants.csv --formula colour+size+font --sigma 1 --batch-size 48"
+
+# Runs a command, and dies without any clean-up just before or just after a file is renamed.
+KILLED = """
+import os, pathlib, sys
+from bandits.cli import main
+rename, moment = pathlib.Path.replace, sys.argv.pop(1)
+def die(source, target):
+    if moment == "after":
+        rename(source, target)
+    os._exit(9)
+pathlib.Path.replace = die
+main()
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    levels = itertools.product(["red", "blue", "green"], "SML", ["serif", "sans"])
+    rows = [f"{'-'.join(row)},{','.join(row)}" for row in levels]
+    Path("variants.csv").write_text("\n".join(["variant,colour,size,font", *rows]))
+
+
+def command(line, status=0):
+    result = CliRunner().invoke(main, line.split())
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def process(line, code="from bandits.cli import main; main()"):
+    arguments = [sys.executable, "-c", code, *line.split()]
+    return subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True)
+
+
+def fill(path, seed=0):
+    with open(path, newline="") as stream:
+        rows = list(csv.DictReader(stream))
+    noise = np.random.default_rng(seed).normal(size=len(rows))
+    for row, error in zip(rows, noise, strict=True):
+        row["reward"] = sum(EFFECTS[row[name]] for name in ("colour", "size", "font")) + error
+    with open(path, "w", newline="") as stream:
+        writer = csv.DictWriter(stream, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return sum(row["reward"] for row in rows)
+
+
+def test_eighteen_variants_run_to_the_end_through_kills():
+    assert "Forecast" in command(START)
+    total = 0
+    for batch in itertools.count(1):
+        sheet = f"trial-batch-{batch:03}.csv"
+        moment = {1: "before", 2: "after"}.get(batch)
+        for line in ("next trial.json", f"record trial.json {sheet}"):
+            if moment:
+                with process(f"{moment} {line}", KILLED) as killed:
+                    assert killed.wait() == 9
+            command(line)
+            total += fill(sheet, batch) if line.startswith("next") else 0
+        status = json.loads(command("status trial.json --json"))
+        assert status["samples"] == 48 * batch
+        if status["verdict"] != "running":
+            break
+    assert batch >= 2
+    assert status["best"] == "blue-M-sans"
+    summed = sum(row["pulls"] * (row["mean"] or 0) for row in status["standings"])
+    assert summed == pytest.approx(total)
+    assert "blue-M-sans is the best" in command("next trial.json", status=1)
+    assert "[0, 0]" in command("status trial.json")
+
+
+def test_two_commands_at_once_record_a_sheet_once():
+    command(START)
+    command("next trial.json -o day.csv")
+    fill("day.csv")
+    both = [process("record trial.json day.csv") for _ in range(2)]
+    said = sorted(one.communicate()[0].split()[0] for one in both)
+    assert said == ["Batch", "Recorded"]
+    assert json.loads(command("status trial.json --json"))["samples"] == 48
+
+
+def test_counts_and_totals_with_decimal_commas():
+    Path("arms.csv").write_text("name;a;b\nold;1,5;0\nnew;0;1\n")
+    command("start ab.json arms.csv --sigma 0.5 --batch-size 2000000")
+    command("next ab.json -o ab.csv")
+    header, old, new = Path("ab.csv").read_text().splitlines()
+    assert (header, old.partition(";")[2]) == (
+        "sheet;name;a;b;count;total;squares",
+        "old;1,5;0;1000000;;",
+    )
+    Path("ab.csv").write_text(f"{header}\n{old[:-1]}100000;\n{new[:-1]}110000;\n")
+    assert "new is the best" in command("record ab.json ab.csv")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (START.replace("--sigma 1", ""), "--sigma"),
+        (START.replace("--sigma 1", "--sigma nan"), "sigma"),
+        (START + " --gap nan", "gap"),
+        (START.replace("trial.json ", ""), "exists already"),
+        (
+            "start trial.json --factor x=-1,1 --formula I(x**2) --sigma 1 --batch-size 4",
+            "nothing to choose",
+        ),
+        ("status trial.json", "no experiment"),
+        ("next variants.csv", "not an experiment's state file"),
+        ("simulate variants.csv --formula size", "--theta"),
+        ("simulate --example soare -a linucb", "needs --horizon"),
+        ("simulate --example soare --horizon 5 --epsilon 1", "cannot go with --horizon"),
+        ("simulate --example soare --noise bernoulli", "from 0 to 1"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_nothing(line, cause):
+    assert cause in command(line, status=2)
+    assert [path.name for path in Path().iterdir()] == ["variants.csv"]
+
+
+def test_simulate_reports_pulls_against_the_lower_bound():
+    Path("arms.csv").write_text("1,0\n0,1\n")
+    found = json.loads(command("simulate arms.csv --theta 2,0 --runs 3 --json").splitlines()[-1])
+    assert list(found["algorithms"]) == [
+        "DesignTracking",
+        "PhasedElimination",
+        "StaticXY",
+        "Oracle",
+    ]
+    elimination = found["algorithms"]["PhasedElimination"]
+    assert elimination["mean"] == 2 * np.ceil(16 * np.log(160))
+    assert elimination["lower_bound"] == pytest.approx(2 * 0.9 * np.log(19))
+
+
+@pytest.mark.parametrize(
+    ("options", "heading"),
+    [("-a elimination", "mean pulls"), ("--horizon 30 -a kernelucb --bandwidth 1", "mean regret")],
+)
+def test_simulate_draws(options, heading):
+    assert heading in command(f"simulate --example soare --runs 2 --plot out.svg {options}")
+    assert "<svg" in Path("out.svg").read_text()
+
+
+def test_help_loads_no_solver():
+    code = """
+import sys
+from bandits.cli import main
+main(["--help"], standalone_mode=False)
+sys.exit(bool({"scipy", "cvxpy"} & set(sys.modules)))
+"""
+    with process("", code) as helped:
+        assert "simulate" in helped.communicate()[0]
+    assert helped.returncode == 0
