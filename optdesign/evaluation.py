@@ -9,7 +9,7 @@ import numpy as np
 
 from optdesign.basis import Basis, basis_of
 from optdesign.errors import InputError
-from optdesign.frame import Frame, frame_in
+from optdesign.frame import Frame, checked_value, frame_in
 from optdesign.inputs import EPS, FloatArray, per_arm, rounded
 from optdesign.linalg import whitener
 from optdesign.problem import Problem, checked_problem
@@ -76,7 +76,6 @@ def assess(problem: Problem, weights: FloatArray) -> Assessment:
     frame = frame_in(problem, basis, support)
     root = whitener(frame.information(shares))
     assert root is not None
-    values = frame.objective.worst(root, 1)[1] if len(frame.objective) else np.zeros(1)
     rounding = (8 + basis.rank + len(support) ** 0.5) * EPS
     margin = 2 * (frame.objective.accuracy + basis.rank**0.5 * frame.accuracy) + rounding
-    return Assessment(float(values.max()), margin, basis, None, frame, root)
+    return Assessment(checked_value(problem, frame, root), margin, basis, None, frame, root)

@@ -32,6 +32,11 @@ class Program:
     problem: Any
     weights: Any
 
+    def subject_to(self, *constraints: Any) -> Program:
+        """Return the program with more cvxpy constraints on ``weights``."""
+        rules, problem = [*self.problem.constraints, *constraints], self.problem
+        return Program(type(problem)(problem.objective, rules, problem.scale), self.weights)
+
 
 @dataclass(frozen=True, eq=False)
 class Formulation:
@@ -62,6 +67,8 @@ def formulate(problem: Problem, form: str | None = None) -> Program:
     """
     import cvxpy as cp
 
+    from optdesign.scaled_problem import ScaledProblem
+
     setting = setting_of(checked_problem(problem))
     frame, count = setting.frame, problem.shape[0]
     forms = frame.objective.forms
@@ -81,12 +88,12 @@ def formulate(problem: Problem, form: str | None = None) -> Program:
     scale = setting.start_value
     if scale > 0:
         posed = pose(frame.rescaled(1 / scale), usable, form or forms[0])
-        objective, constraints = _scaled_minimum(posed.value, scale), posed.constraints
+        value, constraints = scale * posed.value, posed.constraints
     else:
-        objective, constraints = cp.Minimize(0), _feasible(frame, usable)[0]
+        value, constraints = 0, _feasible(frame, usable)[0]
     if unusable.size:
         constraints.append(weights[unusable] == 0)
-    return Program(cp.Problem(objective, constraints), weights)
+    return Program(ScaledProblem(cp.Minimize(value), constraints, scale or 1.0), weights)
 
 
 def coefficients(frame: Frame, form: str) -> int:
@@ -128,9 +135,3 @@ def _feasible(frame: Frame, weights: Any) -> tuple[list[Any], list[Any]]:
         runs = cp.Variable(name="runs")
         constraints += [cp.sum(weights) == runs, weights <= region.caps * runs]
     return constraints, priced
-
-
-def _scaled_minimum(value: Any, scale: float) -> Any:
-    import cvxpy as cp
-
-    return cp.Minimize(scale * value)

@@ -111,6 +111,7 @@ class Setting:
     start_value: float
 
 
+@np.errstate(all="ignore")  # checked_value reports what overflows
 def frame_in(problem: Problem, basis: Basis, arms: IntArray | None) -> Frame:
     """Write the problem on ``arms`` in ``basis``. Its targets must lie in the basis's span."""
     parts, prior_error = problem._prior
@@ -124,6 +125,20 @@ def frame_in(problem: Problem, basis: Basis, arms: IntArray | None) -> Frame:
     region = problem._region if arms is None else problem._region.restricted(arms)
     prior = triangle(prior) if len(prior) > basis.rank else prior
     return Frame(whitened, prior, objective, region, accuracy)
+
+
+@np.errstate(all="ignore")
+def checked_value(problem: Problem, frame: Frame, whitener: FloatArray) -> float:
+    """Return the criterion at the design with this whitener, unless floats cannot carry it."""
+    value = 0.0
+    if frame.rank and len(frame.objective):
+        value = float(frame.objective.worst(whitener, 1)[1].max())
+    if not 1e-200 < value < 1e200 and (value != 0 or problem._targets.is_nonzero()):
+        raise InputError(
+            "The criterion's value is outside the range from 1e-200 to 1e200. Change the units of "
+            "the arms, the directions or theta."
+        )
+    return value
 
 
 def setting_of(problem: Problem) -> Setting:
@@ -150,16 +165,8 @@ def _setting_on(problem: Problem, arms: IntArray | None) -> Setting:
         if outside.size:
             which = "the arms" if everyone else "the arms that the constraints allow"
             raise problem.criterion.refusal(targets, int(outside[0]), basis, which)
-    with np.errstate(all="ignore"):
-        frame = frame_in(problem, basis, arms)
-        value = 0.0
-        if basis.rank and len(frame.objective):
-            value = float(frame.objective.worst(np.eye(basis.rank), 1)[1].max())
-    if not 1e-200 < value < 1e200 and (value != 0 or targets.is_nonzero()):
-        raise InputError(
-            "The criterion's value is outside the range from 1e-200 to 1e200. Change the units of "
-            "the arms, the directions or theta."
-        )
+    frame = frame_in(problem, basis, arms)
+    value = checked_value(problem, frame, np.eye(basis.rank))
     arms = np.arange(len(rows)) if arms is None else arms
     return Setting(frame, basis, arms, _spanning(frame), value)
 

@@ -140,6 +140,7 @@ def region_of(
                 below[f"the upper bound of {name}"] = row - high
             if row.min() < low < high:
                 below[f"the lower bound of {name}"] = low - row
+    _merge_opposites(below, equal)
     rows = np.array([*below.values(), *equal.values()]).reshape(-1, count)
     return Region(
         np.ones(count) if costs is None else rounded(costs),
@@ -148,3 +149,19 @@ def region_of(
         len(below),
         (*below, *equal),
     )
+
+
+def _merge_opposites(below: dict[str, FloatArray], equal: dict[str, FloatArray]) -> None:
+    """Drop repeated rows, and make an equality of two opposite ones: they leave no interior."""
+    settled = {(sign * row + 0.0).tobytes() for row in equal.values() for sign in (1, -1)}
+    known: dict[bytes, str] = {}
+    for name, row in list(below.items()):
+        key, opposite = (row + 0.0).tobytes(), (0.0 - row).tobytes()  # adding zero clears −0.0
+        if key in settled or key in known:
+            del below[name]
+        elif opposite in known:
+            equal[f"{name} with {known[opposite]}"] = below.pop(name)
+            del below[known[opposite]]
+            settled |= {key, opposite}
+        else:
+            known[key] = name

@@ -148,10 +148,9 @@ def optimise(
         if start is not None:
             start = start[setting.arms] if start[setting.arms].any() else None
         lower, best, value, names = 0.0, None, math.inf, []
-        for name, method, spare in _route(solver, setting.frame):
-            names.append(name)
-            aim = max(min(tol, 1e-3) / spare, 1e-13)
-            outcome = solve_on_working_sets(setting, method, aim, clock, start, progress)
+        for method in _route(solver, setting.frame):
+            names.append(method.name)
+            outcome = solve_on_working_sets(setting, method, tol, clock, start, progress)
             lower = max(lower, outcome.lower)
             for found in candidates(outcome, method, tol, clock):
                 weights = np.zeros(problem.shape[0])
@@ -172,16 +171,13 @@ def optimise(
     )
 
 
-def _route(solver: str, frame: Frame) -> list[tuple[str, Solver, float]]:
-    """Return the solvers to try in turn, each with how far below ``tol`` it should aim.
-
-    Aiming low is what separates the support from the other arms, and Newton can afford it.
-    """
+def _route(solver: str, frame: Frame) -> list[Solver]:
+    """Return the solvers to try in turn."""
     if solver not in ("auto", "newton"):
-        return [(solver, partial(conic.conic, solver, 6), 10.0)]
-    route: list[tuple[str, Solver, float]] = [("newton", newton, 100.0)]
+        return [Solver(solver, partial(conic.conic, solver, 6), spare=10, few=300)]
+    route = [Solver("newton", newton, spare=100, few=40)]
     if solver == "auto" and is_classroom_size(frame):
-        route.insert(0, ("CLARABEL", partial(conic.conic, "CLARABEL", 2), 2.0))
+        route.insert(0, Solver("CLARABEL", partial(conic.conic, "CLARABEL", 2), spare=2, few=300))
     return route
 
 

@@ -93,7 +93,7 @@ def span_of(parts: Sequence[Rows], strict: bool) -> Span:
 
 
 def _equilibrated(parts: Sequence[Rows]) -> tuple[FloatArray, FloatArray, IntArray]:
-    """Return a root of the Gram matrix of the non-zero columns, their scales, and which they are."""
+    """Return a root of the non-zero columns' Gram matrix, the scales, and those columns."""
     pieces = [(rows, part) for rows in parts for part in blocks(len(rows), rows.width)]
     sizes = np.zeros(parts[0].width)
     for rows, part in pieces:

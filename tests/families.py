@@ -144,6 +144,9 @@ def with_options(problem, rng):
     """Add caps, constraints, costs and a prior at random, keeping the problem feasible."""
     n, d = problem.shape
     inside = rng.dirichlet(np.full(n, 5.0))
+    if n > 4 * d and np.linalg.matrix_rank(problem.arms[n // 8 :]) == d:
+        inside[: n // 8] = 0
+        inside /= inside.sum()
     chosen = rng.random(5) < 0.3
     chosen[rng.integers(5)] = True
     options = {}
@@ -153,9 +156,15 @@ def with_options(problem, rng):
         count = int(rng.integers(1, 4))
         rows = rng.normal(size=(count, n)) if rng.random() < 0.5 else rng.random((count, n)) < 0.4
         level, is_equal = rows @ inside, rng.random(count) < 0.3
-        options["constraints"] = LinearConstraint(
-            rows, np.where(is_equal, level, -np.inf), level + np.where(is_equal, 0, 0.01)
-        )
+        low, high = np.where(is_equal, level, -np.inf), level + np.where(is_equal, 0, 0.01)
+        options["constraints"] = [LinearConstraint(rows, low, high)]
+        if rng.random() < 0.3:  # a repeated or opposite row leaves the region no interior
+            options["constraints"].append(
+                LinearConstraint(rows[0], level[0], [np.inf, level[0]][count % 2])
+            )
+            options["constraints"].append(LinearConstraint(rows[0], ub=level[0]))
+        if rng.random() < 0.3:  # forbid a group of arms
+            options["constraints"].append(LinearConstraint(inside == 0, ub=0))
     if chosen[2]:
         options["costs"] = 10 ** rng.uniform(-1.5, 1.5, n)
     if chosen[3]:
@@ -174,3 +183,19 @@ def problem(seed, options=False):
     rng = np.random.default_rng(seed)
     plain = FAMILIES[seed % len(FAMILIES)](rng)
     return with_options(plain, rng) if options else plain
+
+
+def check(design):
+    """Assert what every design promises: its gap, its value, feasibility and sparsity."""
+    problem, weights = design.problem, design.weights
+    assert 0 <= design.gap <= 1e-8
+    assert abs(weights.sum() - 1) <= 1e-12 and weights.min() >= 0
+    assert design.value * (1 - 1e-10) <= od.evaluate(problem, weights) <= design.value
+    most, is_free = design.rank * (design.rank + 1) // 2, weights > 0
+    if problem.max_weight is not None:
+        assert (weights <= problem.max_weight).all()
+        is_free &= weights < problem.max_weight * (1 - 1e-12)
+    for constraint in problem.constraints:
+        assert min(side.min() for side in constraint.residual(weights)) >= -1e-12
+        most += len(constraint.A)
+    assert is_free.sum() <= most + (problem.max_weight is not None or bool(problem.constraints))

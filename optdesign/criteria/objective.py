@@ -14,7 +14,7 @@ from optdesign.inputs import FloatArray, IntArray
 
 @dataclass(frozen=True)
 class Variables:
-    """The design in cvxpy: ``information`` is the sum of ``shares[i] * outer(rows[i], rows[i])``."""
+    """The design in cvxpy. ``information`` sums ``shares[i] * outer(rows[i], rows[i])``."""
 
     rows: FloatArray
     shares: Any

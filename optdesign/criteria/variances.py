@@ -49,7 +49,7 @@ class Variances(Objective):
 
     def linearised(self) -> tuple[FloatArray, FloatArray]:
         values = inner(self.blocks, self.blocks)
-        return values, self.blocks / np.sqrt(values)[:, None, None]
+        return values, self.blocks / np.sqrt(values + 1e-300)[:, None, None]
 
     def worst(self, whitener: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
         values = self._by_term(squares_after(self.directions, whitener))

@@ -49,7 +49,7 @@ def candidates(outcome: Outcome, solver: Solver, tol: float, clock: Clock) -> It
         found = _candidate(part, weights)
         if found is not None and goal < found.value < 1.1 * goal:
             guess = Guess(found.weights, iterate.multipliers(part), found.value / goal - 1 + tol)
-            weights[found.support] = solver(found.frame, guess, tol / 100, clock).weights
+            weights[found.support] = solver.run(found.frame, guess, tol / 100, clock).weights
             found = _candidate(part, weights)
         if found is not None and found.value <= goal:
             yield _merged(part, _sparse(part, found), claims, tol, goal)

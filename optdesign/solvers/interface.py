@@ -37,5 +37,21 @@ class Clock:
         return self.left <= 0
 
 
-#: A solver takes a frame, a guess, the gap to aim for and the clock, and does its best.
-Solver = Callable[[Frame, Guess, float, Clock], Iterate]
+@dataclass(frozen=True)
+class Solver:
+    """A way to solve a frame.
+
+    Attributes
+    ----------
+    run : callable
+        Takes a frame, a guess, the gap to aim for and the clock, and does its best.
+    spare : float
+        How many times below ``tol`` to aim. That is what tells the support from the other arms.
+    few : int
+        So many arms, or terms, cost it too little to be worth choosing among.
+    """
+
+    name: str
+    run: Callable[[Frame, Guess, float, Clock], Iterate]
+    spare: float
+    few: int

@@ -94,7 +94,7 @@ def _bordered(matrix: FloatArray, rows: FloatArray, softness: FloatArray) -> Sol
     scale = 1 / (diagonal + 1)
     scale[size:] = 1 / (np.square(rows) @ scale[:size] + softness)
     diagonal[:size] *= 1 + _RIDGE
-    diagonal[size:] = -softness - _RIDGE**2 / scale[size:]
+    diagonal[size:] = -softness - (softness == 0) * (10 * _RIDGE / scale[size:])
     return _factored(system, np.sqrt(scale), size)
 
 
@@ -137,6 +137,7 @@ def low_rank(
     scale = np.ones(len(system))
     scale[: size - 1] = 1 / (diagonal[free] + squares(root[free]) + 1)
     scale[size:] = 1 / (np.square(system[size:, :size]) @ scale[:size] - entries[size:] + 1e-300)
+    entries[size:] -= (soft == 0) * (10 * _RIDGE / scale[size:])
     inner = _factored(system, np.sqrt(scale), size)
 
     def once(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -72,7 +72,7 @@ class Level(ABC):
     def scales(
         self, slack: FloatArray, dual: FloatArray, start: int
     ) -> tuple[FloatArray, FloatArray]:
-        """Return what the steps of all slacks and duals are measured by; ours are from ``start``."""
+        """Return what steps in the slacks and duals are measured by; ours begin at ``start``."""
         return slack, dual
 
     def speed(self, relative: FloatArray, start: int) -> float:

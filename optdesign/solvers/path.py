@@ -138,13 +138,18 @@ class Path:
         if split:
             self.deficit[:split] -= self.missed[:split]
 
-    def _direction(self, aims: FloatArray) -> Step:
+    def _direction(self, aims: FloatArray, barrier: float = 0.0) -> Step:
         """Return the step that takes each product of a slack and its dual to ``aims``."""
         count, bounds, rows = self.count, self.bounds, len(self.softness)
         push, spread = aims[:bounds] / self.slack[:bounds], aims[bounds:] / self.dual_scale[bounds:]
         force, deficit = self.force.copy(), self.deficit.copy()
         force[:count] += push[:count]
         deficit[:rows] += spread
+        if split := self.region.inequalities:
+            # Rows that together force an equality leave no interior, and their multipliers
+            # diverge unless the rows stay relaxed in step with the barrier.
+            sizes = np.abs(self.rows[:split, :count]) @ self.slack[:count]
+            deficit[:split] += np.clip(self.missed[:split], -barrier * sizes, 0)
         d_runs = 0.0
         if bounds > count:
             force[self.capped] -= push[count:]
@@ -165,7 +170,7 @@ class Path:
 
     def _search(self, aims: FloatArray, barrier: float, part: float, shortest: float) -> bool:
         """Step, lower the level until the slacks are back, and shorten while the barrier rises."""
-        d_level, d_slack, d_dual, d_free = self._direction(aims)
+        d_level, d_slack, d_dual, d_free = self._direction(aims, barrier)
         primal, dual = self._lengths(d_slack, d_dual, part)
         primal = min(primal, 0.9 / max(-d_level, 0.9))
         count, linear, level, frame = self.count, self.linear, self.level, self.level.frame

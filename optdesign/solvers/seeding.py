@@ -12,7 +12,6 @@ from optdesign.linalg import largest, squares_after, whitener
 from optdesign.region import filled
 from optdesign.solvers.interface import Guess
 
-_ALL = 40  # this many arms, or terms, cost too little to be worth choosing among
 _POOL = 20  # the updates start on this many times the working set
 _MOMENTUM = 0.6
 _UPDATES = 14
@@ -37,12 +36,12 @@ def batch(frame: Frame) -> int:
     return min(frame.rank * (frame.rank + 1) // 2, _PER_RANK * frame.rank) + 10
 
 
-def seed(setting: Setting, start: FloatArray | None) -> tuple[IntArray, IntArray, Guess]:
+def seed(setting: Setting, start: FloatArray | None, few: int) -> tuple[IntArray, IntArray, Guess]:
     """Return the first arms and terms, and a guess on them."""
     frame, size = setting.frame, batch(setting.frame)
     count, costs, caps = len(frame.arms), frame.region.costs, frame.region.caps
-    wanted_arms = max(int(_ARMS * size), _ALL) + (0 if caps is None else int(1.5 / caps.mean()))
-    wanted_terms = max(int(_TERMS * size), _ALL)
+    wanted_arms = max(int(_ARMS * size), few) + (0 if caps is None else int(1.5 / caps.mean()))
+    wanted_terms = max(int(_TERMS * size), few)
     weights, basis, kept = 1 / (count * costs), np.eye(frame.rank), setting.anchor
     if start is not None:
         weights = 0.99 * start / (costs @ start) + 0.01 * weights

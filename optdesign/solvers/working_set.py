@@ -69,16 +69,17 @@ def solve_on_working_sets(
     start: FloatArray | None,
     progress: Callable[[float], None] | None,
 ) -> Outcome:
-    """Run ``solver`` until the gap on the whole frame is ``tol``, or nothing is left to add."""
+    """Run ``solver`` until the gap on the whole frame is well below ``tol``, or nothing is left to add."""
+    tol = max(min(tol, 1e-3) / solver.spare, 1e-13)
     frame, finest = setting.frame, tol / 2
-    first_arms, first_terms, guess = seed(setting, start)
+    first_arms, first_terms, guess = seed(setting, start, solver.few)
     arms, terms = _Members(first_arms, setting.anchor), _Members(first_terms, first_terms[:0])
     is_whole = len(first_arms) == len(frame.arms) and len(first_terms) == len(frame.objective)
     accuracy = finest if is_whole else max(_FIRST, finest)
     best, least, highest = None, math.inf, 0.0
     for _ in range(_MAX_ROUNDS):
         part = frame.restricted(arms.members, terms.members)
-        iterate = solver(part, guess, accuracy, clock)
+        iterate = solver.run(part, guess, accuracy, clock)
         lower, scores = lower_bound(frame, part.objective, iterate)
         highest = max(highest, lower)
         basis = part.whitener(iterate.weights)

@@ -59,7 +59,7 @@ def log_det_cvxpy(arms):
 
 
 def multiplicative(arms, criterion, tol, most):
-    """The multiplicative algorithm for "D" or "A", until its own gap is ``tol`` or ``most`` steps."""
+    """The multiplicative algorithm for "D" or "A", to a gap of ``tol`` or for ``most`` steps."""
     weights = np.full(len(arms), 1 / len(arms))
     for _ in range(most):
         solved = arms @ np.linalg.inv((arms.T * weights) @ arms)

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+import optdesign as od
+from tests import families
+from tests.reference import assert_overlap, information, variances
+
+SEEDS = range(6)
+
+
+def instance(seed):
+    rng = np.random.default_rng(seed)
+    d = 2 + seed
+    return rng, rng.normal(size=(8 * d, d)), rng.normal(size=d)
+
+
+def newton(arms, criterion):
+    return od.solve(od.Problem(arms, criterion), solver="newton")
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_value_ignores_basis_units_order_and_copies(seed):
+    rng, arms, theta = instance(seed)
+    d = len(theta)
+    changes = [rng.normal(size=(d, d)), np.diag(10.0 ** rng.integers(-40, 40, d))]
+    for make in (od.RhoStar, lambda _: od.XY(), lambda _: od.G()):
+        plain = newton(arms, make(theta))
+        for change in changes:
+            moved = newton(arms @ change, make(np.linalg.solve(change, theta)))
+            assert_overlap(plain, moved, slack=1e-11)
+        assert_overlap(plain, newton(rng.permutation(np.vstack([arms, arms[::2]])), make(theta)))
+
+
+@pytest.mark.parametrize("options", [False, True])
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 6, 7, 9, 10, 11, 13, 14, 22, 33, 44, 55, 198])
+def test_cvxpy_alone_and_newton_alone_overlap(seed, options):
+    problem = families.problem(seed, options)
+    ours, theirs = od.solve(problem, solver="newton"), od.solve(problem, solver="CLARABEL")
+    assert_overlap(ours, theirs)
+    assert ours.gap <= 1e-8 and theirs.gap <= 1e-6
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_xy_is_within_four_times_the_differences_from_one_item(seed):
+    _, arms, _ = instance(seed)
+    xy, star = newton(arms, od.XY()), newton(arms, od.Minimax(arms - arms[seed]))
+    assert star.lower <= xy.value and xy.lower <= 4 * star.value
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_design_beats_the_lower_bound(seed):
+    rng, arms, _ = instance(seed)
+    directions = rng.normal(size=(4, arms.shape[1]))
+    design = newton(arms, od.Minimax(directions))
+    for share in 10.0 ** -np.arange(0, 6, 0.1):
+        weights = (1 - share) * design.weights + share * rng.dirichlet(np.ones(len(arms)))
+        assert variances(arms, weights, directions).max() >= design.lower
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_d_and_g_have_the_same_optimal_information(seed):
+    _, arms, _ = instance(seed)
+    d_optimal, g_optimal = newton(arms, od.D()), newton(arms, od.G())
+    matrix = information(arms, d_optimal.weights)
+    assert matrix == pytest.approx(information(arms, g_optimal.weights), abs=1e-4)
+    assert d_optimal.value == pytest.approx(np.linalg.det(matrix) ** (-1 / len(matrix)), rel=1e-11)
+
+
+@pytest.mark.parametrize("count", [2, 3, 40, 700])
+def test_xy_prices_every_pair(count):
+    rng = np.random.default_rng(count)
+    arms, items, weights = (
+        rng.normal(size=(9, 4)),
+        1e6 + rng.normal(size=(count, 4)),
+        np.ones(9) / 9,
+    )
+    first, second = np.triu_indices(count, 1)
+    true = variances(arms, weights, items[first] - items[second]).max()
+    assert od.evaluate(od.Problem(arms, od.XY(items)), weights) == pytest.approx(true, rel=1e-12)
+
+
+@pytest.mark.parametrize("options", [False, True])
+@pytest.mark.parametrize("family", range(len(families.FAMILIES)))
+def test_a_sample_of_the_sweep_meets_tol(family, options):
+    for seed in range(family, 20 * len(families.FAMILIES), len(families.FAMILIES)):
+        families.check(od.solve(families.problem(seed, options), solver="newton"))
+
+
+def test_the_sweep_notices_a_wrong_design():
+    design = od.solve(families.problem(0), solver="newton")
+    uniform = np.ones(len(design.weights)) / len(design.weights)
+    wrong = od.Design(design.problem, uniform, design.value, design.lower, "newton", design.rank)
+    with pytest.raises(AssertionError):
+        families.check(wrong)
