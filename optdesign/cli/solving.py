@@ -128,16 +128,16 @@ def _show(design: Design, plan: Plan | None, samples: dict[str, float] | None, a
         return
     facts = [
         (name, f"in {shell.interval(design.lower, design.value)}"),
-        ("Gap", shell.bound(design.gap, 1, up=True)),
-        ("Support", f"{len(design.support):,} of {len(arms):,} arms"),
-        ("Rank", f"{design.rank} of {len(arms.features)}"),
-        ("Solver", design.solver),
+        ("gap", shell.bound(design.gap, 1, up=True)),
+        ("support", f"{len(design.support):,} of {len(arms):,} arms"),
+        ("rank", f"{design.rank} of {len(arms.features)}"),
+        ("solver", design.solver),
     ]
     if samples is not None:
         least = shell.bound(samples["sample_lower_bound"], 6)
         setting = f"at δ = {samples['delta']:g} and σ = {samples['sigma']:g}"
         facts += [
-            ("Samples", f"at least {least} on average, {setting}: 2σ²ρ* kl(δ, 1−δ)"),
+            ("samples", f"at least {least} on average, {setting}: 2σ²ρ* kl(δ, 1−δ)"),
             ("", f"{samples['asymptotic_samples']:.6g} is the asymptotic 2σ²ρ* log(1/δ), no bound"),
         ]
     shell.show_facts(facts)
@@ -145,7 +145,7 @@ def _show(design: Design, plan: Plan | None, samples: dict[str, float] | None, a
     if plan is None:
         results.show_allocation(arms, weight=design.weights)
         return
-    shell.show_facts(plan.summary())
+    shell.show_facts(fact for fact in plan.summary() if fact[0] != "counts")
     shell.say()
     results.show_allocation(arms, runs=plan.counts)
 

@@ -116,7 +116,10 @@ class Source:
             return typed.table_of(rows, option)
         if not split_sheet(text)[0].exists():
             raise InputError(f"{option} is {text!r}, which is neither numbers like 2,0 nor a file.")
-        return self.read(text, header)
+        table = self.read(text, header)
+        for line in table.notes:
+            shell.note(f"{table.source}: {line}")
+        return table
 
     def vectors(self, text: str, option: str, in_features: bool = False) -> Arms:
         """Return typed rows or a file's, as :meth:`Arms.encode` makes them."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ import numpy as np
 import optdesign as od
 from optdesign.cli import constraints, shell
 from optdesign.cli.sources import Source
+from optdesign.cli.wording import Wording
 from optdesign.errors import InputError, OptDesignError
 from optdesign.tables import Arms, dumps
 from optdesign.tables.columns import select
@@ -36,13 +36,6 @@ _CRITERIA = {
     "i": ("I", "items"),
     "l": ("L", "directions!"),
 }
-_POSITIONS = re.compile(
-    r"\b(item|direction|arm|column|parameter)(s?) (\d+(?:(?:, | and )\d+)*)\b", re.I
-)
-_KEYWORDS = re.compile(
-    r"\b(max_weight|prior_counts|time_limit)\b(?!=)|\b(floats|solver|tol|time_limit|runs|top)="
-    r"['\"]?([\w.+-]*\w)['\"]?"
-)
 
 
 @dataclass
@@ -147,34 +140,7 @@ class Task:
     def reworded(self, text: str) -> str:
         """Put labels and rows in place of positions, and options in place of keywords."""
 
-        def option(found: re.Match[str]) -> str:
-            name = (found[1] or found[2]).replace("_", "-")
-            return f"--{name} {found[3]}" if found[3] else f"--{name}"
-
-        def names(found: re.Match[str]) -> str:
-            listed = re.sub(r"\d+", lambda k: self._name(found[1].lower(), int(k[0])), found[3])
-            return f"{found[1]}{found[2]} {listed}"
-
-        def constraint(found: re.Match[str]) -> str:
-            return repr(self.constraint[int(found[1])])
-
-        text = _POSITIONS.sub(names, _KEYWORDS.sub(option, text))
-        return re.sub(r"constraints\[(\d+)\] row 0", constraint, text)
-
-    def _name(self, noun: str, position: int) -> str:
-        arms = self.source.arms
-        if noun in ("column", "parameter"):
-            feature = arms.features[position]
-            return feature if feature.isdecimal() else repr(feature)
-        rows = arms if noun == "arm" else self._targets or arms
-        if noun == "direction" and self._targets is None:
-            return repr(self.direction)
-        if rows.table.path is None:
-            return str(position + 1)
-        label = rows.labels[position]
-        where = f"row {rows.table.rows[position]}"
-        where += "" if rows is arms else f" of {rows.table.source}"
-        return f"{label if rows.label_column is None else repr(label)} ({where})"
+        return Wording(self.source.arms, self._targets, self.constraint)(text)
 
     def _check_options(self) -> None:
         takes = _CRITERIA[self.name][1:]

@@ -115,6 +115,7 @@ class Arms:
         With ``in_features``, the table holds the features themselves, as for directions.
         """
         table, coding = as_table(table), None if in_features else self.coding
+        choice.refuse_totals(table)
         if coding is not None:
             used = [table.index(name) for name in self.used]
         else:
@@ -199,6 +200,7 @@ def make_arms(
     if cells not in (None, "typed", "floats"):
         raise InputError(f"cells must be 'typed' or 'floats', but is {cells!r}.")
     table = as_table(table)
+    choice.refuse_totals(table)
     named = None if label is None else choice.select(table, [label])[0]
     excluded = {*choice.select(table, ignore), *([] if named is None else [named])}
     wanted = None if columns is None else choice.select(table, columns)
@@ -250,7 +252,6 @@ def _made(
     table: Table, used: list[int], label: int | None, coding: Coding | None, cells: str | None
 ) -> Arms:
     names = tuple(table.names[table.index(table.names[j])] for j in used)  # refuses a name twice
-    choice.refuse_totals(table)
     if coding is not None:
         numbers = coding.apply(table)
         numbers = inputs.floats(numbers, "arms", 2) if cells == "floats" else numbers

@@ -18,7 +18,8 @@ Cells = NDArray[Any]
 
 _LONGEST = 2000  # characters in a number
 _SMALLEST = 1e-300
-_MINUS = str.maketrans(dict.fromkeys("−–‒‐‑", "-"))
+_BLOCK = 4096
+_PLAIN = str.maketrans("−–‒‐‑－＋．０１２３４５６７８９", "------+.0123456789")
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,4})?|\d+/0*[1-9]\d*)")
 _TRUTH = {"true": "1", "false": "0"}  # how pandas and R write indicator columns
 _MISSING = re.compile(r"|[-–—?.]|n/?a|[+-]?(?:nan|inf|infinity|∞)|null|#[a-z/0]+[!?]?", re.I)
@@ -39,9 +40,10 @@ def number(cell: str, decimal: str) -> str | None:
     >>> number("−1,50", ","), number("1,234.5", ".")
     ('-1.50', None)
     """
+    cell = _TRUTH.get(cell.lower(), cell).translate(_PLAIN)
     if len(cell) > _LONGEST or any(mark in cell for mark in ".," if mark != decimal):
         return None
-    cell = _TRUTH.get(cell.lower(), cell).translate(_MINUS).replace(",", ".")
+    cell = cell.replace(",", ".")
     if not _NUMBER.fullmatch(cell):
         return None
     size: Any = abs(Fraction(cell)) if "/" in cell else Decimal(cell).copy_abs()
@@ -63,6 +65,11 @@ def is_missing(cell: str) -> bool:
     return _MISSING.fullmatch(cell) is not None
 
 
+def likeness(level: str) -> str:
+    """Return what is left of a level without its letter case, spacing and final full stop."""
+    return "".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+
+
 def may_be_thousands(cell: str) -> bool:
     """Whether a cell such as ``1,234`` reads as a whole number too."""
     return _THOUSANDS.fullmatch(cell) is not None
@@ -75,6 +82,16 @@ def parse(column: Cells, decimal: str) -> tuple[Cells, FloatArray] | int:
     nearest = _nearest(column) if decimal == "." else None
     if nearest is not None:
         return column, nearest
+    parts = []
+    for start in range(0, len(column), _BLOCK):  # so that one odd cell slows only its own block
+        part = _respelled(column[start : start + _BLOCK], decimal)
+        if isinstance(part, int):
+            return start + part
+        parts.append(part)
+    return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+
+
+def _respelled(column: Cells, decimal: str) -> tuple[Cells, FloatArray] | int:
     typed = column.tolist()
     if decimal and not any(("," if decimal == "." else ".") in cell for cell in typed):
         column = np.array([cell.replace(",", ".").replace("−", "-") for cell in typed], TEXT)

@@ -94,10 +94,9 @@ def labels(table: Table, column: int | None) -> list[str]:
 
 def refuse_totals(table: Table) -> None:
     """Stop at a last row that sums the others, which would otherwise be the longest arm."""
-    last = table.take([len(table) - 1])
-    if any(_SUMMARY.fullmatch(str(column[0])) for column in last.columns):
+    if any(_SUMMARY.fullmatch(str(column[-1])) for column in table.columns):
         raise InputError(
-            f"{last.place(0)} reads as a row of totals. Delete it, or rename it if it is an arm."
+            f"{table.place(-1)} reads as a row of totals. Delete it, or rename it if it is an arm."
         )
 
 
@@ -111,9 +110,8 @@ def counts_rows(table: Table, column: int) -> bool:
 
 def _is_identifier(table: Table, j: int) -> bool:
     """Whether a column is headed as row names are, and does not hold measurements."""
-    if j == 0 and j in table.unnamed and table.has_header:
-        return True
-    if table.names[j].casefold() not in LABEL_NAMES:
+    corner = j == 0 and j in table.unnamed and table.has_header
+    if not corner and table.names[j].casefold() not in LABEL_NAMES:
         return False
     if not table.is_numeric(j):
         return True

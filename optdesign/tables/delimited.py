@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -35,12 +36,15 @@ def split(
 
 
 def _lines(data: bytes, source: str, encoding: str | None) -> Iterator[str]:
-    match = charset_normalizer.from_bytes(
+    # The first encoding that fits, however messy its text: the library's own ranking reads a
+    # lone typographic minus in UTF-8 as three Windows characters.
+    matches = charset_normalizer.from_bytes(
         data,
         cp_isolation=[encoding] if encoding else _ENCODINGS,
-        threshold=1.0,  # chemical formulas and rows of numbers are "messy" text, yet ordinary
+        threshold=math.inf,
         preemptive_behaviour=False,
-    ).best()
+    )
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None or "\0" in str(match):
         raise InputError(
             f"{source} is not xlsx, .npy, or text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}"

@@ -19,7 +19,7 @@ import numpy as np
 
 from optdesign.errors import InputError
 from optdesign.extras import require
-from optdesign.inputs import LARGEST, FloatArray, IntArray, Numbers
+from optdesign.inputs import LARGEST, FloatArray, IntArray, Numbers, inexact
 from optdesign.tables import arithmetic, cells, limits, terms
 from optdesign.tables.table import Table, listing
 from optdesign.tables.terms import Factor
@@ -44,6 +44,13 @@ class Coding:
         self._aliases = {a: name for f in self._factors.values() for a, name in f.columns.items()}
         self.columns = sorted(set(self._aliases.values()), key=table.index)
         wrapped = {alias for factor in self._factors.values() for alias in factor.categorical}
+        computed = {
+            alias
+            for factor in self._factors.values()
+            if not arithmetic.is_rational(factor.tree)
+            for alias in factor.columns.keys() - factor.categorical
+        }
+        self._only_levels = {self._aliases[a] for a in self._aliases.keys() & wrapped - computed}
         self._words = {
             name
             for alias, name in self._aliases.items()
@@ -54,6 +61,9 @@ class Coding:
             for alias, name in self._aliases.items()
             if name in self._words or alias in wrapped
         }
+        for alias, name in self._aliases.items():
+            if name in self._words and alias not in wrapped:
+                _refuse_misspelt(table, name, self.levels[name])
         self.features: tuple[str, ...] = ()
         self._spec: Any = None
 
@@ -87,7 +97,10 @@ class Coding:
     def _read(self, table: Table, name: str) -> Any:
         """Return a column as formulaic takes it."""
         if name not in self._words:
-            return table.floats(name, f"If its cells are levels, write C({name}) in the formula.")
+            values = table.floats(name, f"If its cells are levels, write C({name}) in the formula.")
+            # A level is named 3, not 3.0. Elsewhere integers could overflow, so they stay floats.
+            whole = name in self._only_levels and not inexact(values).any()
+            return values.astype(np.int64) if whole else values
         text = table.text(name)
         if "" in text:
             raise InputError(f"{table.place(text.index(''), name)} is empty, but must be a level.")
@@ -118,7 +131,9 @@ class Coding:
         )
         try:
             with warnings.catch_warnings(action="ignore"):  # values that are not finite are named
-                matrix = spec.get_model_matrix(pandas.DataFrame(data), context={})
+                matrix = spec.get_model_matrix(
+                    pandas.DataFrame(data, range(len(table))), context={}
+                )
             coded = np.asarray(matrix, float)
         except (formulaic.errors.FormulaicError, ValueError, TypeError) as error:
             cause = _renamed(str(error), self._aliases)
@@ -169,6 +184,19 @@ def _is_categorical(table: Table, name: str) -> bool:
     if table.columns[table.index(name)].dtype != cells.TEXT:
         return False
     return table.is_text(name) or not any(map(cells.resembles_number, set(table.text(name))))
+
+
+def _refuse_misspelt(table: Table, name: str, levels: list[str]) -> None:
+    """Stop at levels that are probably one level typed in two ways, and would get two effects."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        if (other := seen.setdefault(cells.likeness(level), level)) != level:
+            text = table.text(name)
+            rare, common = sorted((level, other), key=text.count)
+            raise InputError(
+                f"{table.place(text.index(rare), name)} is {rare!r:.60}, and other rows have "
+                f"{common!r:.60}. Spell them alike, or write C({name}) if they differ."
+            )
 
 
 def _scaled(values: list[Fraction], where: IntArray, coded: FloatArray) -> Any:

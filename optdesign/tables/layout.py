@@ -23,7 +23,7 @@ LABEL_NAMES = frozenset(
     | {"nr", "row", "run", "sample", "unnamed: 0"}
 )
 _BLOCK = 200_000  # cells held as Python strings at one time
-_EITHER = "Say which with --header or --no-header, or give every column a name."
+_EITHER = "Say which with --header or --no-header, or name every column with a word."
 
 
 def assemble(
@@ -35,13 +35,13 @@ def assemble(
     size: int = 0,
 ) -> Table:
     """Make a table of numbered rows, of which there are at most about ``size`` if that is known."""
-    trimmed = ((at, _trimmed(row)) for at, row in rows)
-    head = list(islice((row for row in trimmed if row[1]), SAMPLE))
+    typed = list(islice((row for row in rows if any(map(str.strip, row[1]))), SAMPLE))
+    head = [(at, _trimmed(row)) for at, row in typed]
     comments = [(-at, row) for at, row in head if at < 0]
     head = [row for row in head if row[0] > 0]
     if not head:
         raise InputError(f"{source} is empty.")
-    layout = _Layout(head, source, separator)
+    layout = _Layout(head, source, separator, {at: len(row) for at, row in typed})
     names, start = layout.split(header)
     above = [at for at, _ in head[: start - bool(names)]]
     if not names and header is not False and comments:
@@ -55,7 +55,7 @@ def assemble(
     kept = [j for j in range(width) if names[j] or (columns[j] != "").any()]
     return Table(
         source,
-        names=tuple(cells.as_text(names[j]) or str(j + 1) for j in kept),
+        names=tuple(cells.as_text(names[j]) or _numbered(j, names) for j in kept),
         columns=tuple(columns[j] for j in kept),
         rows=numbers,
         unnamed=frozenset(k for k, j in enumerate(kept) if not names[j]),
@@ -67,11 +67,14 @@ def assemble(
 class _Layout:
     """Tells the rows above a table from its data, judging by the later rows of a sample."""
 
-    def __init__(self, head: list[Row], source: str, separator: str) -> None:
+    def __init__(
+        self, head: list[Row], source: str, separator: str, lengths: dict[int, int]
+    ) -> None:
         self.head, self.source, self.separator = head, source, separator
+        self.lengths = lengths  # of the rows before their empty last cells were cut off
         self.body = [row for _, row in head[len(head) // 2 :]]
-        widths = Counter(map(len, self.body))
-        self.width = max(widths, key=lambda width: (widths[width], width))
+        later, every = Counter(map(len, self.body)), Counter(len(row) for _, row in head)
+        self.width = max(later, key=lambda width: (later[width], every[width], width))
         limits.check_shape(source, 1, self.width)
         columns = [self._column(j) for j in range(self.width)]
         self.filled = [j for j, column in enumerate(columns) if any(column)]
@@ -91,6 +94,10 @@ class _Layout:
             return self.head[first][1], first + 1
         named = [k for k in range(first) if self.names(self.head[k][1])]
         if not named:
+            at, row = self.head[first - 1]
+            short = first and self.lengths[at] == self.width - 1 and self._has_row_names()
+            if short and self.names(["", *row]):  # R gives its row names no heading
+                return ["", *row], first
             return self._without_words(first)
         at, row = self.head[named[-1]]
         if len(named) > 1 and self.head[named[-2]][0] == at - 1:
@@ -98,12 +105,10 @@ class _Layout:
                 f"{self.source}: rows {at - 1} and {at} both read as a header. Keep one row of "
                 "names, with no units or groups, and put an empty row below any title."
             )
-        return self.names(row), named[-1] + 1
+        return row, named[-1] + 1
 
     def names(self, row: list[str]) -> list[str]:
         """Return a row as the names of the columns, or nothing if it cannot be that."""
-        if len(row) == self.width - 1 and self._has_row_names() and self.separator:
-            row = ["", *row]  # R leaves out the name of its row names
         if len(row) < self.width or (self.separator == " " and len(row) > self.width):
             return []
         words = [row[j] for j in self.numeric if row[j] or j != self.filled[0]]
@@ -116,11 +121,15 @@ class _Layout:
         at, row = self.head[first]
         later = [cell for _, other in self.head[first + 1 :] for cell in other]
         counting = [str(j) for j in range(len(row))]
-        starts = row[self.filled[0]] if len(row) > self.filled[0] else ""
-        if later and (
-            starts.casefold() in LABEL_NAMES or (row[1:] and row == ["", *counting[:-1]])
-        ):
-            return row, first + 1
+        starts = [other[0] for _, other in self.head[first + 1 :]]
+        indexed = 0 not in self.numeric or starts == [str(k) for k in range(len(starts))]
+        if later and row == ["", *counting[:-1]] and indexed and all(starts):
+            return row, first + 1  # as pandas writes a matrix
+        if later and row[0].casefold() in LABEL_NAMES:
+            raise InputError(
+                f"{self.source}, row {at} starts with {row[0]!r} and has numbers: it may be data, "
+                f"or a header. {_EITHER}"
+            )
         pointed = later and all("." in cell or "e" in cell for cell in later)
         if row == counting and later and (len(row) > 2 or (len(row) == 2 and pointed)):
             raise InputError(
@@ -163,7 +172,7 @@ class _Layout:
             return True
         if first.endswith(":") or 2 * sum(map(bool, row)) <= len(self.filled):
             return False
-        if self.separator == " " and abs(len(row) - self.width) > 0:
+        if self.separator == " " and len(row) != self.width:
             return False  # the words of a title, one of which may be a year
         found = [row[j] for j in self.numeric if j < len(row)]
         missing = len(found) == len(self.numeric) and all(map(cells.is_missing, found))
@@ -171,6 +180,11 @@ class _Layout:
 
     def _column(self, j: int) -> list[str]:
         return [row[j] if j < len(row) else "" for row in self.body]
+
+
+def _numbered(column: int, names: list[str]) -> str:
+    name = str(column + 1)
+    return f"{name} (unnamed)" if name in names else name
 
 
 def _trimmed(row: list[str]) -> list[str]:

@@ -120,10 +120,9 @@ class Table:
         if self.is_numeric(column) or self.columns[self.index(column)].dtype != cells.TEXT:
             return False
         distinct = set(self.columns[self.index(column)].tolist())
-        words = sum(not cells.is_missing(c) and not cells.resembles_number(c) for c in distinct)
-        if words == 0:
+        if any(cells.is_number(cell) for cell in distinct if not cell[:1].isalpha()):
             return False
-        return not any(cells.is_number(cell) for cell in distinct if not cell[:1].isalpha())
+        return not all(cells.is_missing(cell) or cells.resembles_number(cell) for cell in distinct)
 
     def floats(self, column: Column, remedy: str = "") -> FloatArray:
         """Return the floats nearest to a column's numbers; ``remedy`` ends the error if any."""

@@ -49,6 +49,7 @@ def write(path: Path, rows: Sequence[Sequence[Any]]) -> None:
     def stored(value: Any) -> Any:
         if not isinstance(value, str):
             return value
+        value = cells.guard(value) if value.startswith("'") else value  # reading takes one off
         cell = openpyxl.cell.WriteOnlyCell(sheet, _CONTROL.sub("\ufffd", value))
         cell.data_type = "s"  # or "=1+1" would be stored as a formula, and "#N/A" as an error
         cell.quotePrefix = True  # and it stays text when someone edits it
