@@ -78,7 +78,7 @@ def elimination(run: Algorithm | Outcome, labels: Any = None, ax: Axes | None = 
     ticks = range(len(rounds), 0, -math.ceil(len(rounds) / _MOST_TICKS))
     ax.set_xticks(
         ticks,
-        [f"{at}\n{style.number(totals[at - 1], 7 if totals[-1] < 1e7 else 3)}" for at in ticks],
+        [f"{at}\n{style.number(totals[at - 1], 3)}" for at in ticks],
         size="small",
     )
     ax.set_yticks(rows, names, **style.PLAIN)

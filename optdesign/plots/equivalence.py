@@ -153,6 +153,7 @@ def _surface(
     style.discs(ax, levels[used, 0], levels[used, 1], shares[used], 900)
     ax.use_sticky_edges = False
     ax.margins(0.05)
+    ax.locator_params(nbins=5)
     if values.max() <= top:
         return []
     excess = ax.tricontourf(mesh, values, [top, np.inf], colors=["#FBE3D0"], hatches=["////"])

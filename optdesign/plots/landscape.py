@@ -9,6 +9,7 @@ import numpy as np
 
 from optdesign.design import Design
 from optdesign.errors import InputError
+from optdesign.evaluation import evaluate
 from optdesign.extras import require
 from optdesign.frame import setting_of
 from optdesign.inputs import FloatArray
@@ -63,7 +64,8 @@ def simplex(design: Any, weights: Any = None, labels: Any = None, ax: Axes | Non
         ax.annotate(f"only {name}", corner, (0, shift), **place, **style.PLAIN)
     entries = [_mark(ax, design.weights, "optimum", "*", style.RED, 17)]
     if other is not None:
-        entries.append(_mark(ax, other, "given", "s", style.INK, 8))
+        name = f"{style.number(evaluate(problem, other) / design.value, 3)} × optimum"
+        entries.append(_mark(ax, other, name, "s", style.INK, 8))
     missed = np.array([problem._region.violation(point)[0] for point in grid])
     if missed.any():
         veil = [(1, 1, 1, 0.6)]

@@ -68,8 +68,10 @@ def names(labels: Any, count: int, which: Iterable[int], noun: str = "arm") -> l
 
 def number(value: float, digits: int = 4) -> str:
     """Return a number for a label."""
+    if 10**digits <= abs(value) < 1e7:
+        digits = len(f"{abs(value):.0f}")  # trailing zeros would pass for true digits
     value = float(f"{value:.{digits}g}")
-    shown = f"{value:,.10g}" if 1000 <= abs(value) < 1e7 else f"{value + 0:g}"
+    shown = f"{value + 0:,.7g}"
     return shown.replace("inf", "∞").replace("-", "−")
 
 
