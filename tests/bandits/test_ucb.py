@@ -98,10 +98,15 @@ def by_wide_arithmetic(gram, counts, totals, ridge):
         return np.array(means.entries(), float), np.array(widths, float)
 
 
-@pytest.mark.parametrize("kind", ["linear", "kernel"])
-def test_a_million_steps_on_repeated_and_close_points_leave_no_drift(kind):
+# With the small ridge, the kernel soon hands over to the linear estimator, so the million steps
+# test both. With the larger one it keeps to its own identities.
+@pytest.mark.parametrize(
+    ("kind", "ridge", "steps"),
+    [("kernel", 1e-8, 1_000_777), ("kernel", 1e-2, 30_777), ("linear", 1e-8, 30_777)],
+)
+def test_long_runs_on_repeated_and_close_points_leave_no_drift(kind, ridge, steps):
     points = np.array([[1, 0], [1, 0], [1, 1e-12], [1, 1e-3], [0.5, 0], [0.1, 0], [0, 1]])
-    exact, ridge = [[flint.arb(cell) for cell in row] for row in points.tolist()], 1e-8
+    exact = [[flint.arb(cell) for cell in row] for row in points.tolist()]
 
     def gram(i, j):
         if kind == "linear":
@@ -109,7 +114,7 @@ def test_a_million_steps_on_repeated_and_close_points_leave_no_drift(kind):
         return (-sum((a - b) * (a - b) for a, b in zip(exact[i], exact[j], strict=True)) / 2).exp()
 
     policy = LinUCB(points, 1, ridge) if kind == "linear" else KernelUCB(points, RBF(1), 1, ridge)
-    rng, steps = np.random.default_rng(0), 1_000_777
+    rng = np.random.default_rng(0)
     pulls, rewards = rng.integers(6, size=steps), rng.normal(size=steps)
     for arm, reward in zip(pulls.tolist(), rewards.tolist(), strict=True):
         policy.update(arm, reward)
