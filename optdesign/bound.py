@@ -50,6 +50,16 @@ def lower_bound(frame: Frame, terms: Objective, iterate: Iterate) -> tuple[float
     return level / most * (1 - 16 * EPS), scores
 
 
+def feasibility_margin(frame: Frame, iterate: Iterate, weights: FloatArray) -> float:
+    """Return by what share, to first order, rounding in the constraints can flatter ``weights``."""
+    region = frame.region
+    if not len(region.rows):
+        return 0.0
+    misses = region.misses(weights) + 4 * EPS * (np.abs(region.rows) @ weights)
+    total = (iterate.witness @ frame.information(weights) * iterate.witness).sum()
+    return float(np.abs(iterate.prices) @ misses / (total * (region.costs @ weights)))
+
+
 def slacks(scores: FloatArray, frame: Frame, among: IntArray | slice = slice(None)) -> FloatArray:
     """Return how far each arm's score falls short of the level that holds ``among`` some arms.
 

@@ -194,7 +194,7 @@ def _cell(cell: Any, name: str, at: tuple[int, ...]) -> Fraction | float:
         raise InputError(f"{_place(name, at)} is {cell!r:.40}, which is not a number.") from error
     if isinstance(cell, Real) and isinstance(number, float) and not math.isfinite(number):
         raise InputError(f"{_place(name, at)} is {number}; every entry must be finite.")
-    if abs(number) > LARGEST or (number != 0 and float(number) == 0):
+    if not -LARGEST <= number <= LARGEST or (number != 0 and float(number) == 0):
         raise InputError(
             f"{_place(name, at)} is out of range: sizes go from 1e-308 to {LARGEST:g}. "
             "Change its units."

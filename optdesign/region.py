@@ -10,7 +10,7 @@ import numpy as np
 from optdesign.errors import InfeasibleError
 from optdesign.inputs import EPS, FloatArray, IntArray, Numbers, rounded
 
-FEASIBLE = 1e-13  # our designs meet each constraint to this, in units of its largest coefficient
+FEASIBLE = 1e-13  # our designs meet each constraint to this, relative to the terms that it sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +67,13 @@ class Region:
         filled = np.cumsum(self.caps[order])
         arms = order[: np.searchsorted(filled, total) + 1]
         weights = self.caps[arms]
-        weights[-1] = min(weights[-1], max(total - weights[:-1].sum(), 0))
+        weights[-1] = min(float(weights[-1]), max(float(total - weights[:-1].sum()), 0.0))
         return arms, weights
+
+    def misses(self, weights: FloatArray) -> FloatArray:
+        """Return by how much the weights break each row."""
+        excess = self.rows @ weights
+        return np.where(np.arange(len(excess)) < self.inequalities, excess.clip(0), np.abs(excess))
 
     def violation(self, weights: FloatArray) -> tuple[float, str]:
         """Return by how much weights that sum to 1 miss the region at worst, and where."""
@@ -77,32 +82,36 @@ class Region:
             arm = int(np.argmax(weights - self.caps))
             worst = max(worst, (float(weights[arm] - self.caps[arm]), f"max_weight of arm {arm}"))
         if len(self.rows):
-            excess = self.rows @ weights
-            excess[self.inequalities :] = np.abs(excess[self.inequalities :])
+            excess = self.misses(weights)
             worst = max(worst, (float(excess.max()), self.names[int(excess.argmax())]))
         return worst
 
     def repaired(self, weights: FloatArray) -> FloatArray | None:
         """Move nearly feasible weights into the region, keeping their zeros; None if we cannot."""
-        weights = weights / weights.sum()
         if self.is_simplex:
-            return weights
+            return weights / weights.sum()
+        if self.caps is None or abs(weights.sum() - 1) > 1e-3:
+            weights = weights / weights.sum()
         caps = np.ones(len(weights)) if self.caps is None else self.caps
         held = np.arange(len(self.rows)) >= self.inequalities
-        for _ in range(20):
-            weights = np.clip(weights, 0, caps)
-            excess, surplus = self.rows @ weights, weights.sum() - 1
+        for attempt in range(20):
+            # Each row counts relative to its own terms, so a bound of 1e-9 is met as well as 0.5.
+            rows = self.rows / (np.abs(self.rows) @ weights + 1e-300)[:, None]
+            excess = rows @ weights
             held |= excess > 0
-            missed = np.append(excess[held], surplus)
-            if np.abs(missed).max() <= 8 * EPS:
-                break
-            # The least relative change, in which an arm at its cap may only fall.
-            room = np.sqrt(np.where(weights < caps, weights, weights * 1e-6))
-            system = np.vstack([self.rows[held], np.ones(len(weights))]) * room
-            weights = weights - room * np.linalg.lstsq(system, missed, rcond=1e-12)[0]
-        weights = np.clip(weights, 0, caps)
-        missed = max(self.violation(weights)[0], abs(weights.sum() - 1))
-        return weights if missed <= FEASIBLE else None
+            missed = np.append(excess[held], weights.sum() - 1)
+            if np.abs(missed).max() <= 4 * EPS and (weights <= caps).all():
+                return weights
+            # The least relative change, in which arms leave their caps only if they must.
+            room = np.sqrt(np.where(weights < caps, weights, weights * 1e-6 * (attempt > 3)))
+            system = np.vstack([rows[held], np.ones(len(weights))]) * room
+            lengths = np.linalg.norm(system, axis=1) + 1e-300
+            change = np.linalg.lstsq(system / lengths[:, None], missed / lengths, rcond=1e-12)[0]
+            moved = np.minimum(weights - room * change, caps)
+            weights = np.where(moved > 1e-9 * weights, moved, 0)
+        missed = np.append(self.misses(weights), abs(weights.sum() - 1))
+        sizes = np.append(np.abs(self.rows) @ weights, 1)
+        return weights if (missed <= FEASIBLE * sizes).all() else None
 
 
 def filled(weights: FloatArray, caps: FloatArray) -> FloatArray:

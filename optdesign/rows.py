@@ -28,7 +28,7 @@ def to_flint(array: Numbers) -> Any:
 
     cells = array.ravel().tolist()
     if array.dtype.kind in "UT":
-        cells = map(Fraction, cells)
+        cells = [Fraction(cell) for cell in cells]
     return fmpq_mat(*array.shape, [fmpq(*cell.as_integer_ratio()) for cell in cells])
 
 
@@ -103,7 +103,7 @@ class Rows:
     def floats(self, index: Index = slice(None)) -> FloatArray:
         """Return the rows in floats, undivided."""
         ends = self.ends(self.table.floats, index)
-        return ends[0] if len(ends) == 1 else np.subtract(*ends, out=ends[0])
+        return ends[0] if len(ends) == 1 else np.subtract(ends[0], ends[1], out=ends[0])
 
     def sizes(self, index: Index = slice(None)) -> FloatArray:
         """Return the size of each entry before any cancellation, undivided."""

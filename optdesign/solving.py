@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from optdesign.bound import feasibility_margin
 from optdesign.criteria import XY, RhoStar
 from optdesign.design import Design
 from optdesign.errors import ConvergenceError, InputError
@@ -19,9 +20,9 @@ from optdesign.frame import Frame, Setting, setting_of
 from optdesign.inputs import FloatArray, positive
 from optdesign.problem import Problem, checked_problem
 from optdesign.solvers import conic
-from optdesign.solvers.cleaning import candidates
+from optdesign.solvers.cleaning import Candidate, candidates
 from optdesign.solvers.interface import Clock, Solver
-from optdesign.solvers.newton import newton
+from optdesign.solvers.newton import NEWTON
 from optdesign.solvers.working_set import Outcome, solve_on_working_sets
 from optdesign.threads import few_threads
 
@@ -153,10 +154,7 @@ def optimise(
             outcome = solve_on_working_sets(setting, method, tol, clock, start, progress)
             lower = max(lower, outcome.lower)
             for found in candidates(outcome, method, tol, clock):
-                weights = np.zeros(problem.shape[0])
-                weights[setting.arms[outcome.arms[found.support]]] = found.weights
-                # What leaks out of the support's span has at most its length as a deviation.
-                upper = (math.sqrt(assess(problem, weights).upper) + found.leak) ** 2
+                weights, upper = _bounded(problem, setting, outcome, found)
                 if upper < value:
                     best, value = weights, upper
                 if value <= lower * (1 + tol):
@@ -171,11 +169,24 @@ def optimise(
     )
 
 
+def _bounded(
+    problem: Problem, setting: Setting, outcome: Outcome, found: Candidate
+) -> tuple[FloatArray, float]:
+    """Return a candidate's weights on all the arms, and the upper bound that they prove."""
+    weights, working = np.zeros(problem.shape[0]), setting.arms[outcome.arms]
+    weights[working[found.support]] = found.weights
+    # What leaks out of the support's span can be estimated with a deviation of its length.
+    upper = (math.sqrt(assess(problem, weights).upper) + found.leak) ** 2
+    return weights, upper * (
+        1 + feasibility_margin(outcome.part, outcome.iterate, weights[working])
+    )
+
+
 def _route(solver: str, frame: Frame) -> list[Solver]:
     """Return the solvers to try in turn."""
     if solver not in ("auto", "newton"):
         return [Solver(solver, partial(conic.conic, solver, 6), spare=10, few=300)]
-    route = [Solver("newton", newton, spare=100, few=40)]
+    route = [NEWTON]
     if solver == "auto" and is_classroom_size(frame):
         route.insert(0, Solver("CLARABEL", partial(conic.conic, "CLARABEL", 2), spare=2, few=300))
     return route

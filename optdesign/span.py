@@ -71,7 +71,7 @@ def span_of(parts: Sequence[Rows], strict: bool) -> Span:
     """
     width = parts[0].width
     root, scale, live = _equilibrated(parts)
-    spectrum = np.linalg.svd(root, compute_uv=False) if live.size else np.zeros(0)
+    spectrum = scipy.linalg.svdvals(root, check_finite=False) if live.size else np.zeros(0)
     top = spectrum.max(initial=0.0)
     rank = int((spectrum > NOISE * top).sum())
     last = spectrum[rank - 1] / top if rank else 1.0

@@ -39,13 +39,17 @@ class Candidate:
 def candidates(outcome: Outcome, solver: Solver, tol: float, clock: Clock) -> Iterator[Candidate]:
     """Yield sparse designs that meet ``tol`` on the working set; then the iterate, sparsified."""
     part, iterate = outcome.part, outcome.iterate
-    goal, claims = outcome.lower * (1 + tol), _claims(outcome)
-    tried = {0, len(part.arms)}
+    slack = slacks(lower_bound(part, part.objective, iterate)[1], part)
+    goal, claims = outcome.lower * (1 + tol), _claims(outcome, slack)
+    snapped, caps = iterate.weights, part.region.caps
+    if caps is not None:
+        snapped = np.where(100 * (caps - snapped) < -slack * caps, caps, snapped)
+    tried = {0}
     for threshold in (1e2, 1.0, 1e-2, 1e-5):
-        weights = np.where(claims > threshold, iterate.weights, 0)
+        weights = np.where(claims > threshold, snapped, 0)
         if np.count_nonzero(weights) in tried or clock.is_out:
             continue
-        tried.add(np.count_nonzero(weights))
+        tried.add(int(np.count_nonzero(weights)))
         found = _candidate(part, weights)
         if found is not None and goal < found.value < 1.1 * goal:
             guess = Guess(found.weights, iterate.multipliers(part), found.value / goal - 1 + tol)
@@ -58,14 +62,13 @@ def candidates(outcome: Outcome, solver: Solver, tol: float, clock: Clock) -> It
         yield _merged(part, _sparse(part, found), claims, tol, goal)
 
 
-def _claims(outcome: Outcome) -> FloatArray:
+def _claims(outcome: Outcome, slack: FloatArray) -> FloatArray:
     """Return each arm's importance over its dual slack, which is large only on the support.
 
     An arm's importance is its share of the variance of the term that needs it most, so a tiny
     weight on which one term depends is as important as a large one.
     """
     part, iterate = outcome.part, outcome.iterate
-    slack = slacks(lower_bound(part, part.objective, iterate)[1], part)
     whitened = part.transformed(part.whitener(iterate.weights))
     values, roots = whitened.objective.linearised()
     slopes = np.square(roots.reshape(-1, part.rank) @ whitened.arms.T)

@@ -12,7 +12,7 @@ import numpy as np
 
 from optdesign.bound import Iterate
 from optdesign.frame import Frame
-from optdesign.solvers.interface import Clock, Guess
+from optdesign.solvers.interface import Clock, Guess, Solver
 from optdesign.solvers.path import Path
 
 _MAX_STEPS = 300
@@ -47,3 +47,6 @@ def _follow(path: Path, tol: float, clock: Clock, is_bold: bool) -> tuple[float,
             break
     weights, witness, basis, prices = best
     return least, Iterate(weights / weights.sum(), witness @ basis.T, prices)
+
+
+NEWTON = Solver("newton", newton, spare=100, few=40)

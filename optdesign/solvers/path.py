@@ -86,6 +86,8 @@ class Path:
             + abs(self.missed[-1])
             + (np.abs(self.missed[:-1]).sum() + abs(self.overrun)) / runs
         )
+        if split:
+            gap += self.dual[self.bounds : self.linear] @ np.abs(self.missed[:split])
         return gap if gap >= 0 else math.inf
 
     def step(self, gap: float, tol: float, is_bold: bool) -> bool:
@@ -127,7 +129,7 @@ class Path:
         if bounds > count:
             self.pull_of_runs = np.zeros(count + 1)
             self.pull_of_runs[self.capped] = ratios[count:bounds] * self.caps
-            stiffness = self.pull_of_runs[self.capped] @ self.caps
+            stiffness = float(self.pull_of_runs[self.capped] @ self.caps)
             self.solve_with_runs = kkt.with_total(
                 self.solve, self.pull_of_runs, stiffness, len(softness)
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from optdesign.frame import Frame, Setting
 from optdesign.inputs import FloatArray, IntArray
@@ -46,7 +47,7 @@ def seed(setting: Setting, start: FloatArray | None, few: int) -> tuple[IntArray
     if start is not None:
         weights = 0.99 * start / (costs @ start) + 0.01 * weights
         basis = frame.whitener(weights)
-        kept = np.union1d(kept, largest(start, min(np.count_nonzero(start), wanted_arms)))
+        kept = np.union1d(kept, largest(start, min(int(np.count_nonzero(start)), wanted_arms)))
     pool = _Pool(np.arange(count), weights, *_worst(frame, basis, _POOL * wanted_terms), basis)
     if count > 2 * _POOL * wanted_arms:
         for rounds in (_UPDATES // 2, _UPDATES):
@@ -119,9 +120,9 @@ def _updated(
 
 def _scores(frame: Frame, basis: FloatArray, roots: FloatArray, shares: FloatArray) -> FloatArray:
     """Return how much a unit of cost on each arm lowers a weighted mean of the terms."""
-    root = (roots * np.sqrt(shares)[:, None, None]).reshape(-1, frame.rank)
+    root: FloatArray = (roots * np.sqrt(shares)[:, None, None]).reshape(-1, frame.rank)
     if len(root) > frame.rank:
         square = root.T @ root
         square.flat[:: frame.rank + 1] += 1e-12 * square.trace()
-        root = np.linalg.cholesky(square).T
+        root = lapack.dpotrf(square)[0]
     return squares_after(frame.arms, basis @ root.T) / frame.region.costs + 1e-300

@@ -69,7 +69,7 @@ def solve_on_working_sets(
     start: FloatArray | None,
     progress: Callable[[float], None] | None,
 ) -> Outcome:
-    """Run ``solver`` until the gap on the whole frame is well below ``tol``, or nothing is left to add."""
+    """Run ``solver`` until the whole frame's gap is well below ``tol``, or nothing is left."""
     tol = max(min(tol, 1e-3) / solver.spare, 1e-13)
     frame, finest = setting.frame, tol / 2
     first_arms, first_terms, guess = seed(setting, start, solver.few)
