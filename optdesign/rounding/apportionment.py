@@ -1,0 +1,56 @@
+"""Share out whole runs in proportion to weights."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.linalg
+
+from optdesign.frame import Frame
+from optdesign.inputs import FloatArray, IntArray
+from optdesign.rounding.rules import Rules
+
+
+def first_counts(frame: Frame, rules: Rules, weights: FloatArray) -> IntArray:
+    """Return the efficient apportionment, or if the support is too large, one that spans it.
+
+    Efficient apportionment rounds every share up. It makes the least of ``counts / weights`` as
+    large as it can be, and that ratio over N bounds the efficiency under every criterion.
+    """
+    support = np.flatnonzero(weights)
+    offsets = np.ones(len(weights))
+    if rules.sizes[support].sum() > rules.total and frame.rank:
+        rows = frame.arms[support] * np.sqrt(weights[support])[:, None]
+        order = scipy.linalg.qr(rows.T, mode="r", pivoting=True, check_finite=False)[1]
+        offsets[support[order[frame.rank :]]] = 0.5
+    return apportioned(rules, weights, offsets)
+
+
+def apportioned(rules: Rules, weights: FloatArray, offsets: FloatArray) -> IntArray:
+    """Return ``floor(t * weights + offsets)``, within the limits, for the largest t that fits.
+
+    An arm whose next run does not fit drops out, and the others share what is left.
+    """
+    counts = np.zeros(len(weights))
+    arms = np.flatnonzero(weights)
+    arms = arms[np.argsort(-weights[arms], kind="stable")]
+    while True:
+        left = rules.total - rules.sizes @ counts
+        arms = arms[(counts[arms] < rules.limits[arms]) & (rules.sizes[arms] <= left)]
+        if not arms.size:
+            return counts.astype(np.int64)
+        sizes, shares, shifts = rules.sizes[arms], weights[arms], offsets[arms]
+        least, most = counts[arms], rules.limits[arms]
+        best, low, high = least, -10.0, 200.0
+        for _ in range(56):
+            middle = (low + high) / 2
+            trial = np.maximum(np.minimum(np.floor(np.exp(middle) * shares + shifts), most), least)
+            if sizes @ (trial - least) <= left:
+                best, low = trial, middle
+            else:
+                high = middle
+        # Arms that tie for the next run take it in turn.
+        order = np.argsort((best + 1 - shifts) / shares, kind="stable")
+        order = order[best[order] < most[order]]
+        fits = np.cumsum(sizes[order]) <= left - sizes @ (best - least)
+        best[order[fits]] += 1
+        counts[arms] = best

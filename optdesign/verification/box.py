@@ -1,0 +1,221 @@
+"""The designs that round to printed weights, and bounds on the best of them.
+
+They are λ = floor + spare · μ, where μ sums to 1 and is capped. So thousands of lower bounds on λ
+become one fixed block of information, and the search for the best μ is an ordinary capped problem.
+That search only proposes: the value of its design, and its witness's bound, are taken on the box.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from optdesign import feasibility
+from optdesign.errors import InfeasibleError, InputError
+from optdesign.evaluation import assess
+from optdesign.frame import Frame, Setting
+from optdesign.inputs import EPS, FloatArray, IntArray, frozen, whole
+from optdesign.linalg import triangle
+from optdesign.problem import Problem
+from optdesign.region import FEASIBLE, Region
+from optdesign.reports import Interval, enclosure
+from optdesign.solvers.interface import Clock, Solver
+from optdesign.solvers.newton import newton
+from optdesign.solvers.working_set import solve_on_working_sets
+from optdesign.solving import Progress, Solution
+
+MAX_DECIMALS = 12
+_RIDGE = 1e-7  # the root of a prior that keeps a box of lower rank solvable
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """Weights from ``floor`` to ``floor + room``, of which ``spare`` lies above the floor."""
+
+    problem: Problem
+    decimals: int
+    floor: FloatArray
+    room: FloatArray
+    spare: float
+
+    def best(
+        self,
+        solution: Solution,
+        printed: FloatArray,
+        tol: float,
+        aim: float,
+        progress: Progress | None,
+    ) -> tuple[FloatArray | None, Interval]:
+        """Return the best design found in the box, and an enclosure of the least value in it."""
+        design, setting = solution.design, solution.setting
+        if not self.spare or self.room.sum() <= self.spare * (1 + 4 * EPS):
+            point = self.floor + self.room * (self.spare > 0)
+            if not self._holds(point):
+                raise self._infeasible()
+            found = assess(self.problem, point)
+            return frozen(point), enclosure(found.value, found.margin)
+        best, upper = None, math.inf
+
+        def consider(weights: FloatArray | None) -> None:
+            nonlocal best, upper
+            if weights is not None and self._holds(weights):
+                value = assess(self.problem, weights).upper
+                if best is None or value < upper:
+                    best, upper = frozen(weights.copy()), value
+
+        consider(design.weights)
+        consider(printed)
+        if best is not None and upper <= design.lower * (1 + tol):
+            return best, (design.lower, upper)
+        arms, anchor = self._usable(setting)
+        shares = feasibility.some_design(self._region(arms[anchor]))
+        consider(self._design(arms[anchor], shares))
+        lower = design.lower
+        if design.value:
+            weights, bound = self._search(setting, arms, anchor, aim, progress)
+            consider(weights)
+            lower = max(lower, bound)
+        return best, (min(lower, upper), upper)
+
+    def _holds(self, weights: FloatArray) -> bool:
+        above, slip = weights - self.floor, 4 * EPS * weights
+        is_inside = (above >= -slip).all() and (above <= self.room + slip).all()
+        missed = max(self.problem._region.violation(weights)[0], abs(weights.sum() - 1))
+        return bool(is_inside and missed <= FEASIBLE)
+
+    def _design(self, arms: IntArray, shares: FloatArray) -> FloatArray:
+        weights = self.floor.copy()
+        weights[arms] += np.minimum(self.spare * shares, self.room[arms])
+        return weights
+
+    @property
+    def _row_sizes(self) -> FloatArray:
+        return np.abs(self.problem._region.rows @ self.floor) + self.spare
+
+    def _region(self, arms: IntArray) -> Region:
+        """Return the region of μ on ``arms``, whose costs include the floor's."""
+        region = self.problem._region
+        rows = (region.rows @ self.floor)[:, None] + self.spare * region.rows[:, arms]
+        rows[np.abs(rows) < 8 * EPS * (np.abs(region.rows) @ self.floor)[:, None]] = 0
+        costs = region.costs @ self.floor + self.spare * region.costs[arms]
+        caps = np.minimum(self.room[arms] / self.spare, 1)
+        return replace(region, costs=costs, caps=caps, rows=rows / self._row_sizes[:, None])
+
+    def _usable(self, setting: Setting) -> tuple[IntArray, IntArray]:
+        """Return the arms that can rise above the floor, and a few of them that hold a design."""
+        arms = setting.arms[self.room[setting.arms] > 0]
+        if np.delete(self.floor, setting.arms).any() or self.room[arms].sum() < self.spare:
+            raise self._infeasible()
+        wanted = setting.arms[setting.anchor]
+        wanted = wanted[self.floor[wanted] == 0] if self.floor[wanted].min() == 0 else wanted[:1]
+        anchor = feasibility.anchor(self._region(arms), np.flatnonzero(np.isin(arms, wanted)))
+        if anchor is not None:
+            return arms, anchor
+        try:
+            arms = arms[feasibility.usable(self._region(arms))]
+        except InfeasibleError as error:
+            raise self._infeasible() from error
+        return arms, np.arange(len(arms))
+
+    def _search(
+        self,
+        setting: Setting,
+        arms: IntArray,
+        anchor: IntArray,
+        aim: float,
+        progress: Progress | None,
+    ) -> tuple[FloatArray | None, float]:
+        """Return a design in the box, and a bound on all of them."""
+        frame, region = setting.frame, self._region(arms)
+        at = np.searchsorted(setting.arms, arms)
+        floor = self.floor[setting.arms]
+        fixed = triangle(frame.arms[floor > 0] * np.sqrt(floor[floor > 0, None]))
+        inner = _inner_frame(
+            frame, at, region, fixed, float(frame.region.costs @ floor), self.spare
+        )
+        if len(anchor) == len(arms) < len(setting.arms):
+            inner = replace(inner, prior=np.vstack([inner.prior, _RIDGE * np.eye(frame.rank)]))
+        members = np.arange(len(inner.arms))
+        anchor = np.append(anchor, members[len(arms) :])
+        outcome = solve_on_working_sets(
+            replace(setting, frame=inner, arms=members, anchor=anchor),
+            Solver("newton", newton, spare=100, few=40), aim, Clock(), None, progress,
+        )  # fmt: skip
+        iterate, is_real = outcome.iterate, outcome.arms < len(arms)
+        used = outcome.arms[is_real]
+        shares = region.restricted(used).repaired(iterate.weights[is_real])
+
+        prices = iterate.prices[: len(region.rows)] / self._row_sizes
+        scores, known = frame.scores(iterate.witness, prices)
+        base = math.fsum(scores * floor) + 16 * EPS * (np.abs(scores) @ floor)
+        most = region.ceiling(base + self.spare * scores[at])[0] + known
+        level = outcome.part.objective.level(iterate.witness)
+        lower = level / most * (1 - 64 * EPS) if most > 0 and math.isfinite(level) else 0.0
+        return None if shares is None else self._design(arms[used], shares), lower
+
+    def _infeasible(self) -> InfeasibleError:
+        return InfeasibleError(
+            f"The weights are infeasible: no design that rounds to them at {self.decimals} "
+            "decimals meets the problem's caps and constraints."
+        )
+
+
+def _inner_frame(
+    frame: Frame, at: IntArray, region: Region, fixed: FloatArray, cost: float, spare: float
+) -> Frame:
+    """Return the problem in μ. The floor costs ``cost``, and ``fixed`` is its information's root."""
+    arms = frame.arms[at] * spare**0.5
+    if not len(fixed) or not np.ptp(frame.region.costs):
+        prior = np.vstack([frame.prior, fixed / region.costs[0] ** 0.5])
+        return replace(frame, arms=arms, prior=prior, region=region)
+    # With costs the floor's information is diluted by what μ costs, which a prior would not be. So
+    # each row of its root joins as an arm, and equalities give those arms half of all the weight.
+    assert region.caps is not None
+    size, count = len(fixed), len(at)
+    pins = np.hstack([np.full((size, count), -1 / size), np.eye(size)])
+    extended = Region(
+        np.append(spare * frame.region.costs[at], np.full(size, cost)),
+        np.append(region.caps / 2, np.full(size, 1 / size)),
+        np.vstack([np.pad(region.rows, ((0, 0), (0, size))), pins]),
+        region.inequalities,
+        region.names + ("",) * size,
+    )
+    return replace(frame, arms=np.vstack([arms, fixed * size**0.5]), region=extended)
+
+
+def box_of(problem: Problem, printed: FloatArray, decimals: Any) -> Box:
+    """Return the weights that round to ``printed`` and keep to the problem's caps."""
+    decimals = whole(decimals, "decimals", least=0)
+    if decimals > MAX_DECIMALS:
+        raise InputError(
+            f"decimals is {decimals}, but the limit is {MAX_DECIMALS}. Leave it out for weights "
+            "that are printed in full."
+        )
+    scaled = printed * 10**decimals
+    units = np.rint(scaled)
+    # The allowance is for weights that were stored in single precision.
+    is_longer = np.abs(scaled - units) > np.minimum(1e-7 * scaled, 0.01)
+    if is_longer.any():
+        arm = int(np.argmax(is_longer))
+        raise InputError(
+            f"The weight of arm {arm} is {printed[arm]:.15g}, which has more than {decimals} "
+            "decimals. Pass the weights as they were printed, or leave decimals out."
+        )
+    # In halves of the last digit, all of this is exact.
+    one, low, high = 2 * 10**decimals, np.maximum(2 * units - 1, 0), 2 * units + 1
+    if not low.sum() <= one <= high.sum():
+        raise InputError(
+            f"No weights that sum to 1 round to these at {decimals} decimals: they sum to "
+            f"{math.fsum(printed):.12g}. Divide percentages by 100 and add 2 to decimals; for "
+            "counts, or to have the weights normalised, leave decimals out."
+        )
+    box = Box(problem, decimals, low / one, (high - low) / one, (one - low.sum()) / one)
+    caps = problem._region.caps
+    if caps is None:
+        return box
+    if (box.floor > caps + FEASIBLE).any():
+        raise box._infeasible()
+    return replace(box, room=np.clip(caps - box.floor, 0, box.room))

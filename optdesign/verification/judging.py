@@ -1,0 +1,196 @@
+"""Compare given weights with two-sided bounds on the optimum."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from optdesign.errors import InfeasibleError
+from optdesign.evaluation import Assessment, assess, normalised
+from optdesign.inputs import FloatArray, frozen, per_arm, positive, rounded
+from optdesign.linalg import whitener_of_root
+from optdesign.problem import Problem, checked_problem
+from optdesign.region import FEASIBLE
+from optdesign.reports import Interval, efficiency, enclosure
+from optdesign.solving import Progress, optimise
+from optdesign.threads import few_threads
+from optdesign.verification.box import box_of
+from optdesign.verification.verdict import Status, Term, Verdict
+
+_FINEST = 1e-12
+_SLIP = 1e-6  # a solver's answer may miss a constraint by this much
+_BINDING, _LISTED = 1e-3, 1000
+_MOST_SAMPLES = 1e12  # a design that needs this many times more samples never catches up
+
+
+def verify(
+    problem: Problem,
+    weights: Any,
+    tol: float = 1e-6,
+    decimals: int | None = None,
+    progress: Progress | None = None,
+) -> Verdict:
+    """Say whether an allocation is optimal, how efficient it is, and how to improve it.
+
+    Parameters
+    ----------
+    problem : Problem
+        The allocation is judged within its caps and constraints, and with its costs and prior.
+    weights : array_like of shape (n,), Design or Plan
+        Weights or pull counts. They are normalised, and the verdict says so.
+    tol : float
+        "Optimal" means a value of at most ``1 + tol`` times the optimum.
+    decimals : int, optional
+        The number of decimals to which the weights were printed. The question is then whether
+        some design within ``tol`` of optimal rounds to them, a half rounding either way.
+    progress : callable, optional
+        Called with the solver's gap so far, after each round.
+
+    Raises
+    ------
+    InfeasibleError
+        If the weights break a cap or a constraint; with ``decimals``, if all that round to them do.
+    InputError
+        If a weight is negative; with ``decimals``, if no weights that sum to 1 round to them.
+
+    Examples
+    --------
+    >>> from optdesign import XY
+    >>> problem = Problem(np.eye(3), XY())
+    >>> verdict = verify(problem, [50, 25, 25])
+    >>> verdict.status, round(verdict.efficiency[0], 6), verdict.binding[0].name
+    ('suboptimal', 0.75, 'item 1 − item 2')
+    >>> verify(problem, [0.33, 0.33, 0.34], decimals=2).status
+    'suboptimal'
+    >>> verify(problem, [0.33, 0.33, 0.33], decimals=2).status
+    'optimal'
+    """
+    count, tol = checked_problem(problem).shape[0], positive(tol, "tol")
+    if not hasattr(weights, "__array__"):
+        weights = getattr(weights, "counts", getattr(weights, "weights", weights))
+    given = rounded(per_arm(weights, "weights", count))
+    weights, total = normalised(given, count), math.fsum(given)
+    notes = _notes(problem, given, total)
+    box = None if decimals is None else box_of(problem, given, decimals)
+    miss, where = problem._region.violation(weights)
+    if miss > 0 and box is None:
+        weights = _repaired(problem, weights, miss, where)
+    if miss > FEASIBLE:
+        mended = "They were moved to meet it." if box is None else "The unrounded design does not."
+        notes.append(f"The weights miss {where} by {miss:.2g}. {mended}")
+    most = 1.0 if box is None or miss <= FEASIBLE else math.inf
+
+    with few_threads(5 * problem.shape[1]):
+        found = assess(problem, weights)
+        value = judged = enclosure(found.value, found.margin)
+        unrounded = None
+        for aim in sorted({min(max(tol / 100, _FINEST), 1e-8), _FINEST}, reverse=True):
+            solution = optimise(problem, "newton", aim, progress=progress)
+            design = solution.design
+            if box is not None:
+                unrounded, judged = box.best(solution, weights, tol, aim, progress)
+            optimum = (design.lower, min(design.value, judged[1]))
+            status = _status(judged, optimum, tol)
+            if status != "undecided":
+                break
+        verdict = Verdict(
+            status=status,
+            tol=tol,
+            weights=frozen(weights),
+            total=total,
+            value=found.value,
+            optimum=optimum,
+            efficiency=efficiency(optimum, value, most),
+            extra_samples=_extra_samples(found, weights, optimum, most),
+            missed=_missed(problem, found),
+            binding=_binding(problem, found),
+            design=design,
+            notes=tuple(notes),
+        )
+    if box is None:
+        return verdict
+    best = efficiency(optimum, judged)
+    return replace(verdict, decimals=box.decimals, unrounded=unrounded, unrounded_efficiency=best)
+
+
+def _status(value: Interval, optimum: Interval, tol: float) -> Status:
+    if value[1] - optimum[0] <= tol * optimum[0]:
+        return "optimal"
+    return "suboptimal" if value[0] - optimum[1] > tol * optimum[1] else "undecided"
+
+
+def _notes(problem: Problem, given: FloatArray, total: float) -> list[str]:
+    if abs(total - 1) <= 10 * FEASIBLE:
+        return []
+    if (given % 1).any():
+        return [f"The weights sum to {total:.15g}, and were normalised."]
+    notes = [f"The counts sum to {total:,.0f}, and were normalised."]
+    spent = problem._region.costs @ given
+    if problem._prior[0] and not math.isclose(spent, float(problem.runs)):
+        notes.append(
+            f"The prior is weighed against the problem's runs={float(problem.runs):g}, although "
+            f"the counts come to {spent:g}."
+        )
+    return notes
+
+
+def _repaired(problem: Problem, weights: FloatArray, miss: float, where: str) -> FloatArray:
+    repaired = problem._region.repaired(weights) if miss <= _SLIP else None
+    if repaired is None:
+        raise InfeasibleError(
+            f"The weights are infeasible: they miss {where} by {miss:.3g}. If they were rounded "
+            "for printing, say to how many decimals."
+        )
+    return repaired
+
+
+def _missed(problem: Problem, found: Assessment) -> Term | None:
+    if found.missed is None:
+        return None
+    return Term(*problem.criterion.describe(problem._targets, found.missed), math.inf)
+
+
+def _binding(problem: Problem, found: Assessment) -> tuple[Term, ...]:
+    if found.frame is None or found.whitener is None or not found.value:
+        return ()
+    objective = found.frame.objective
+    terms, values = objective.worst(found.whitener, min(2 * len(objective), 20 * _LISTED))
+    # Rounding first keeps terms that tie in their own order.
+    order = np.lexsort((terms, -np.round(values / values.max(), 12)))[:_LISTED]
+    named = [
+        Term(*problem.criterion.describe_term(problem._targets, int(terms[at])), float(values[at]))
+        for at in order[values[order] >= (1 - _BINDING) * found.value]
+    ]
+    return tuple(term for term in named if term.rows)
+
+
+def _extra_samples(
+    found: Assessment, weights: FloatArray, optimum: Interval, most: float
+) -> Interval:
+    """Enclose k − 1, where k times the samples in these shares reach the optimum's value."""
+    frame, least = found.frame, 1 / most - 1
+    if frame is None or (found.value and not optimum[1]):
+        return math.inf, math.inf
+    low, high = efficiency(optimum, enclosure(found.value, found.margin), most)
+    if not len(frame.prior) or not found.value:
+        return max((1 - high) / high, least), (1 - low) / low if low else math.inf
+
+    # A prior does not grow with the samples, so the value falls more slowly than 1/k.
+    root = frame.root(weights[weights > 0])
+
+    def bracket(goal: float) -> tuple[float, float]:
+        ends = [-math.log(_MOST_SAMPLES), math.log(_MOST_SAMPLES)]
+        for _ in range(48):
+            middle = sum(ends) / 2
+            scales = np.where(np.arange(len(root)) < len(frame.arms), math.exp(middle / 2), 1)
+            value = frame.objective.worst(whitener_of_root(root * scales[:, None]), 1)[1].max()
+            ends[int(value <= goal)] = middle
+        never = ends[1] == math.log(_MOST_SAMPLES)
+        return math.expm1(ends[0]), math.inf if never else math.expm1(ends[1])
+
+    margin = 4 * found.margin
+    fewest, enough = bracket(optimum[1] * (1 + margin)), bracket(optimum[0] * (1 - margin))
+    return max(fewest[0], least) if fewest[1] < math.inf else math.inf, max(enough[1], least)
