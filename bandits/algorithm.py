@@ -11,7 +11,7 @@ import numpy as np
 import optdesign as od
 from bandits.checks import NoiseCheck, replicates
 from bandits.pulls import Batch, check_size, checked_batch
-from optdesign.inputs import FloatArray, IntArray, floats, frozen, positive
+from optdesign.inputs import LARGEST, FloatArray, IntArray, floats, frozen, positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +95,8 @@ class Algorithm(ABC):
         if self.delta >= 1:
             raise od.InputError(f"delta is a probability and must be below 1, but is {delta}.")
         self.sigma = positive(sigma, "sigma")
+        if self.sigma < 1 / LARGEST:
+            raise od.InputError(f"sigma must be at least {1 / LARGEST:g}. Change the units.")
         self.epsilon = float(floats(epsilon, "epsilon", 0))
         if self.epsilon < 0:
             raise od.InputError(f"epsilon must not be negative, but is {self.epsilon:g}.")

@@ -75,8 +75,7 @@ class SequentialTest(Algorithm):
     def propose(self) -> tuple[FloatArray, float]:
         """Return the design and the size of the next block, before rounding."""
         if self._standing is None:
-            differences = self.items[self.active] - self.items[self.active[0]]
-            weights = self._design(differences - differences.mean(axis=0)).weights
+            weights = self._design(_centred(self.items[self.active])).weights
             return weights, max(_LEAST_PULLS * np.count_nonzero(weights), _GROWTH * self.samples)
         leader, others, gaps, errors = self._standing
         # A gap near zero would draw every pull to itself, on no more than a chance.
@@ -154,6 +153,12 @@ class SequentialTest(Algorithm):
         return _Standing(leader, others, self.fit.predict(differences) / self.sigma, errors)
 
 
+def _centred(items: FloatArray) -> FloatArray:
+    """Return m directions that stand in for all m² differences, to a factor of 2 in length."""
+    differences = items - items[0]  # first, so that what all items share cancels exactly
+    return np.asarray(differences - differences.mean(axis=0))
+
+
 def _information(lacking: FloatArray, gaps: FloatArray) -> FloatArray:
     """Return the 1/variance that yields the log evidence that is lacking, if the gaps are true."""
     return 2 * np.maximum(lacking + _MARGIN, _MARGIN) / gaps**2
@@ -205,11 +210,17 @@ class DesignTracking(SequentialTest):
             raise od.InputError(f"gap must be positive, or zero with an epsilon, but is {gap:g}.")
         if self._distinct == 1:
             return 0.0
-        need = (
-            (self._evidence.wealth_level + _LEARNING) * (self.sigma / gap) ** 2 if gap else np.inf
-        )
+        evidence, tolerant = self._evidence, gap + self.epsilon
+        need = (evidence.wealth_level + _LEARNING) * _squared_ratio(self.sigma, gap)
         if self.epsilon:
-            level = self._evidence.mixture_level + _LEARNING / 2
-            need = min(need, level * (self.sigma / (gap + self.epsilon)) ** 2)
-        weights, value = allocations.xy(self.arms, self.items, allocations.LOOSE)
+            level = evidence.mixture_level + _LEARNING / 2
+            need = min(need, level * _squared_ratio(self.sigma, tolerant))
+        try:
+            weights, value = allocations.xy(self.arms, self.items, allocations.LOOSE)
+        except od.TooLargeError:
+            weights, value = self._design(2 * _centred(self.items))  # no difference is longer
         return max(2 * need * value, _LEAST_PULLS * np.count_nonzero(weights))
+
+
+def _squared_ratio(sigma: float, gap: float) -> float:
+    return (sigma / gap) * (sigma / gap) if gap else math.inf  # a power would raise on overflow

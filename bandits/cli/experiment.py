@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 import bandits
 from bandits.cli import options
@@ -74,7 +74,7 @@ def start(
         f"The {'lowest' if settings['minimise'] else 'highest'} mean wins."
     )
     if share := experiment.check_share:
-        shell.say(f"Up to {100 * share:g}% of the pulls go outside the design, to test the model.")
+        shell.say(f"About {100 * share:g}% of the pulls go outside the design, to test the model.")
     else:
         shell.say("No pulls are set aside to test the model.")
     gaps = gaps or tuple(settings["sigma"] * multiple for multiple in _GAPS)
@@ -87,7 +87,7 @@ def start(
         {
             "gap": gaps,
             "pulls": [f"{count:,.0f}" for count in pulls],
-            "batches": [f"{math.ceil(count / settings['batch_size']):,}" for count in pulls],
+            "batches": [f"{np.ceil(count / settings['batch_size']):,.0f}" for count in pulls],
         }
     )
     shell.say()
@@ -108,6 +108,7 @@ def next_batch(state: Path, output: str | None, totals: bool, decimal: str | Non
     """Write the run sheet of the next batch. It is the same batch until it is recorded."""
     if output:
         tables.check_output(output, [state])
+        bandits.Sheet.check_path(output)
     experiment = bandits.Experiment(state)
     with shell.progress("Planning"):
         sheet = experiment.next()

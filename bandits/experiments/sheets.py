@@ -88,13 +88,20 @@ class Sheet:
         A file is replaced only if it is a sheet of this experiment with nothing to lose: an
         untouched one, or one that is recorded. ``decimal`` defaults to the mark of the arms' file.
         """
-        check_sheet_path(path)
+        self.check_path(path)
         if Path(path).exists() and not self._may_replace(Path(path)):
             raise od.InputError(
                 f"{path} exists and holds something that is not recorded, so it was left alone. "
                 "Record it, or choose another name."
             )
         tables.write_table(path, self.table(totals), decimal=decimal or self._state.arms.decimal)
+
+    @staticmethod
+    def check_path(path: str | os.PathLike[str]) -> None:
+        """Refuse a path at which no sheet could be written and read back."""
+        if Path(path).suffix.lower() not in _READABLE:
+            raise od.InputError(f"{path}: a run sheet's name must end in {', '.join(_READABLE)}.")
+        tables.check_output(path)
 
     def _may_replace(self, path: Path) -> bool:
         try:
@@ -108,13 +115,6 @@ class Sheet:
             return False
         recorded = self._state.batches[number - 1].results or []
         return not results or same(results, recorded)
-
-
-def check_sheet_path(path: str | os.PathLike[str]) -> None:
-    """Refuse a path at which no sheet could be written and read back."""
-    if Path(path).suffix.lower() not in _READABLE:
-        raise od.InputError(f"{path}: a run sheet's name must end in {', '.join(_READABLE)}.")
-    tables.check_output(path)
 
 
 def same(first: list[Result], second: list[Result]) -> bool:

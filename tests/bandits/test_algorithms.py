@@ -135,6 +135,7 @@ def test_a_bad_batch_changes_nothing(kind, batch, cause):
         {"delta": 0},
         {"delta": 1},
         {"sigma": 0},
+        {"sigma": 1e-200},
         {"epsilon": -1},
         {"batch_size": 0},
         {"items": [[1]]},

@@ -133,3 +133,9 @@ def test_the_forecast_is_near_the_mean_pulls():
     assert mean == pytest.approx(algorithm.forecast(1), rel=0.35)
     with pytest.raises(od.InputError, match="gap"):
         algorithm.forecast(0)
+
+
+def test_the_forecast_needs_no_table_of_pairs():
+    few, many = (np.vander(np.linspace(-1, 1, count), 2) for count in (3, 200_001))
+    forecasts = [bandits.DesignTracking(few, sigma=1, items=z).forecast(0.1) for z in (few, many)]
+    assert forecasts[1] == pytest.approx(forecasts[0], rel=0.02)
