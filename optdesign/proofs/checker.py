@@ -133,14 +133,16 @@ class Model:
         for start in range(0, len(firsts), BLOCK):
             block = firsts[start : start + BLOCK]
             seconds = self.rest if self.name == "RhoStar" else self.items[start:]
-            # The variance of zᵢ − zⱼ is zᵢᵀGzᵢ + zⱼᵀGzⱼ − 2zᵢᵀGzⱼ, which is one inner product.
-            left = fmpq_mat([[squares[i], 1, *(-2 * x for x in images[i])] for i in block])
-            right = fmpq_mat([[1, squares[j], *self.vectors[j]] for j in seconds])
-            for i, row in zip(block, (left * right.transpose()).tolist(), strict=True):
-                pairs = list(zip(row, seconds, strict=True))
+            # The variance of zᵢ − zⱼ is zᵢᵀGzᵢ + zⱼᵀGzⱼ − 2zᵢᵀGzⱼ.
+            left = fmpq_mat([images[i] for i in block]) * 2
+            right = fmpq_mat([self.vectors[j] for j in seconds]).transpose()
+            for i, crosses in zip(block, (left * right).tolist(), strict=True):
+                rests = {j: squares[j] - x for j, x in zip(seconds, crosses, strict=True)}
+                partners = seconds
                 if self.name == "XY":
-                    pairs = [max(pair for pair in pairs if pair[1] > i)]
-                terms |= {(i, j): x / (denominator * self.scale((i, j))) for x, j in pairs}
+                    partners = [max((j for j in seconds if j > i), key=rests.__getitem__)]
+                for j in partners:
+                    terms[i, j] = (squares[i] + rests[j]) / (denominator * self.scale((i, j)))
         return terms
 
     def bound(self, witness: Witness) -> fmpq:

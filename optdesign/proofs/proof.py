@@ -127,6 +127,8 @@ class Proof:
         target, text = Path(_checked_path(path)).resolve(), self.to_json()
         if len(text) > limits.BYTES:
             raise TooLargeError(f"The proof is too large to save: {_FILE_LIMIT}.")
+        if target.exists() and not target.is_file():
+            raise ProofError(f"Cannot write {os.fspath(path)!r}: it is not a regular file.")
         try:
             with tempfile.TemporaryDirectory(dir=target.parent) as folder:
                 draft = Path(folder, "proof.json")

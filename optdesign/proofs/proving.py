@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from optdesign.proofs.search import inexactly_feasible, search
 from optdesign.proofs.translation import statement_of
 from optdesign.solving import Solution, optimise
 
+_TURN = threading.RLock()  # FLINT's working precision belongs to the whole process
 _EXACT = 'pass exact numbers (integers, Fractions, or strings such as "0.1")'
 
 
@@ -67,12 +69,13 @@ def prove(
     _refuse(limits.shape_excess(statement))
     solution = optimise(problem, progress=progress)
     model = _model(statement, solution)
-    if solution.outcome is None:
-        claim = _nothing_to_estimate(model, solution, digits)
-    else:
-        arms, keys = _working_set(model, solution)
-        _refuse(limits.work_excess(_sketch(statement, solution, digits)))
-        claim = search(model, arms, keys, digits, progress or (lambda gap: None))
+    _refuse(limits.work_excess(_sketch(statement, solution, digits)))
+    with _TURN:
+        if solution.outcome is None:
+            claim = _nothing_to_estimate(model, solution, digits)
+        else:
+            arms, keys = _working_set(model, solution)
+            claim = search(model, arms, keys, digits, progress or (lambda gap: None))
     _refuse(limits.work_excess(claim))
     return Proof(replace(claim, floats=floats if has_floats else None))
 

@@ -10,7 +10,7 @@ from flint import fmpq, fmpq_mat
 
 from optdesign.errors import InfeasibleError, ProofError, TooLargeError
 from optdesign.proofs.attainment import attain
-from optdesign.proofs.checker import ZERO, Model, inverse
+from optdesign.proofs.checker import ZERO, Model, inverse, pivots
 from optdesign.proofs.claim import MINIMAX, Claim, Key, Witness
 from optdesign.proofs.polytope import feasible, thin
 from optdesign.proofs.precision import decimal, magnitude
@@ -20,6 +20,7 @@ WORKING_SET = 1500  # arms; a step costs the cube of this, in extended precision
 _SPARE = 2  # digits proved beyond those asked, so that the printed ends are neighbours
 _GUARD = 8  # digits computed beyond those asked
 _ROUNDS = 60
+_CROWDED = 60  # arms in a working set that is no longer cheap
 
 
 def search(
@@ -27,6 +28,7 @@ def search(
 ) -> Claim:
     """Return a claim, starting from arms that span the others and from some directions."""
     first = aim = max(digits, _to_recognise(model, arms)) + _GUARD
+    dropped: set[int] = set()
     for _ in range(_ROUNDS):
         if len(arms) > WORKING_SET:
             raise TooLargeError(
@@ -37,6 +39,9 @@ def search(
         found = read(aim)
         claim = _enclosure(model, found, first - _GUARD)
         if claim is None and _grow(model, found, arms, keys):
+            if len(arms) > _CROWDED:  # dropping each arm only once rules out cycles
+                spare = _spare(model, found) - dropped
+                arms, dropped = arms - spare, dropped | spare
             continue
         if claim is not None and (exact := attain(model, found, claim.weights)):
             claim = _claim(model, *exact, digits) or claim
@@ -64,7 +69,7 @@ def inexactly_feasible() -> InfeasibleError:
 
 def _to_recognise(model: Model, arms: set[int]) -> int:
     """Return the digits that show an exact optimum, so that those asked for do not decide it."""
-    if len(arms) > 60 or len(model.arms) * model.size > 5000:
+    if len(arms) > _CROWDED or len(model.arms) * model.size > 5000:
         return 10
     longest = max(x.height_bits() for i in arms for x in model.arms[i])
     return min(max(40, longest), 120)
@@ -118,6 +123,14 @@ def _grow(model: Model, found: Estimate, arms: set[int], keys: set[Key]) -> bool
     elif model.name in MINIMAX:
         _add_worst(keys, model.variances(inverse(model.information(weights))), found.digits)
     return len(arms) + len(keys) > size
+
+
+def _spare(model: Model, found: Estimate) -> set[int]:
+    """Return the arms farthest from getting weight that are not needed to span the others."""
+    order = sorted(found.weights, key=found.weights.__getitem__, reverse=True)
+    spanning = pivots(fmpq_mat([model.arms[i] for i in order]).transpose())
+    busy = sum(weight * 10 ** (found.digits // 2) > 1 for weight in found.weights.values())
+    return set(order[2 * busy :]) - {order[at] for at in spanning}
 
 
 def _add_worst(chosen: set, scores: dict, digits: int) -> None:

@@ -81,5 +81,7 @@ def test_a_failed_save_loses_nothing(tmp_path, monkeypatch):
             constant(5).save(path)
     assert od.check_proof(path).upper == 3
     assert list(tmp_path.iterdir()) == [path]
+    with pytest.raises(od.ProofError, match="not a regular file"):
+        constant(5).save(tmp_path)
     with pytest.raises(od.ProofError, match="Cannot write"):
         constant(5).save(tmp_path / "absent" / "proof.json")

@@ -1,7 +1,9 @@
 import dataclasses
 import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
@@ -169,6 +171,23 @@ def test_a_poor_working_set_is_grown(criterion, monkeypatch):
     monkeypatch.setattr(proving, "_working_set", poor)
     proof = od.prove(problem)
     assert proof.lower <= expected.upper and expected.lower <= proof.upper
+
+
+def test_arms_that_tie_to_rounding_are_told_apart():
+    # On the unit sphere tr A = 1, so tr A⁻¹ ≥ d², and this many arms attain that.
+    arms = od.instances.sphere(240, 4).arms
+    proof = od.prove(od.Problem(arms, od.A()), 30, floats="binary")
+    longest = max(sum(Fraction(x) ** 2 for x in arm) for arm in arms)
+    assert 16 / longest <= proof.lower <= proof.upper < 16 + Fraction(1, 10**14)
+    assert len(proof.support) <= 10
+
+
+def test_threads_do_not_disturb_each_others_precision():
+    problem, before = od.Problem(TRIANGLE, od.A()), ctx.prec
+    with ThreadPoolExecutor(2) as pool:
+        proofs = list(pool.map(partial(od.prove, problem), [200, 5, 200, 5]))
+    assert proofs[0] == proofs[2] == od.prove(problem, 200)
+    assert ctx.prec == before
 
 
 def test_floats_mean_what_the_caller_says():
