@@ -34,11 +34,8 @@ def show_allocation(arms: Arms, **amounts: Any) -> None:
     support = np.flatnonzero(sizes)
     shown = np.sort(support[np.argsort(-sizes[support], kind="stable")[:_SHOWN]])
     columns = naming_columns(arms, shown)
-    if (
-        arms.label_column is None
-        and arms.table.path
-        and (arms.table.rows[shown] != shown + 1).any()
-    ):
+    anonymous = arms.label_column is None and arms.coding is None and arms.table.path
+    if anonymous and (arms.table.rows[shown] != shown + 1).any():
         columns[arms.unused_name("row")] = arms.table.rows[shown].tolist()
     for name, values in amounts.items():
         columns[arms.unused_name(name)] = np.asarray(values)[shown].tolist()
@@ -77,7 +74,7 @@ def _added_to_sheet(path: str, arms: Arms) -> str | None:
         sheet = tables.read_table(path)
     except OptDesignError:
         return None
-    ours = {arms.unused_name("run"), *arms.describe([0])}
+    ours = {arms.unused_name("run"), "arm", *arms.describe([0])}
     if sheet.names[0] not in ours or sheet.find(arms.unused_name("run")) is None:
         return None
     others = (j for j, name in enumerate(sheet.names) if name not in ours)

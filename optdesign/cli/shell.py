@@ -9,6 +9,7 @@ import json
 import math
 import re
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -32,6 +33,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 POSITIVE = click.FloatRange(0, min_open=True)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for a program.")
 
+_PATIENCE = 0.5  # seconds before progress shows
 # Control characters steer a terminal, and the others reverse the text around them.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -97,19 +99,31 @@ def bundle(name: str, kind: Any, *options: Decorator) -> Decorator:
 
 @contextmanager
 def progress(title: str) -> Iterator[Callable[[str], None]]:
-    """Show a spinner and a clock on a terminal. The function given updates the text beside them."""
-    console = Console(stderr=True)
+    """Show a spinner and a clock on a terminal, once the work has lasted.
+
+    The function that is yielded updates the text beside them.
+    """
+    if not sys.stderr.isatty():  # rich alone would obey FORCE_COLOR, which notebooks and CI set
+        yield lambda detail: None
+        return
     columns = SpinnerColumn("line"), TextColumn("{task.description}", markup=False)
-    with Progress(
+    display = Progress(
         *columns,
         TimeElapsedColumn(),
-        console=console,
+        console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=not console.is_terminal,
-    ) as display:
-        task = display.add_task(safe(title))
+    )
+    task = display.add_task(safe(title))
+    delay = threading.Timer(_PATIENCE, display.start)
+    delay.start()
+    try:
         yield lambda detail: display.update(task, description=safe(f"{title}: {detail}"))
+    finally:
+        delay.cancel()
+        delay.join()
+        if display.live.is_started:
+            display.stop()
 
 
 def safe(text: Any) -> str:
@@ -177,7 +191,7 @@ def interval(low: float | Fraction, high: float | Fraction, digits: int = 10) ->
 
 def _render(table: Table) -> None:
     # Only a terminal gets folded lines; in a file or a pipe, a number must stay in one piece.
-    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    console = Console() if sys.stdout.isatty() else Console(width=100_000, force_terminal=False)
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)

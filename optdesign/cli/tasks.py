@@ -91,7 +91,7 @@ class Task:
         self._check_constrained_columns(columns)
         arms = source.make_arms(columns, source.cells or "typed")
         tell = shell.note if as_json else shell.say
-        tell(f"{len(arms):,} arms with {len(arms.features):,} features from {arms.table.source}.")
+        tell(f"Arms: {len(arms):,} × {len(arms.features):,}, from {arms.table.source}.")
         for line in arms.notes if source.file or source.factors else ():
             tell(line)
         given, options = self._criterion_arguments(), self._options()

@@ -18,7 +18,7 @@ _KEYWORDS = re.compile(
     r"|\b(max_weight|max_count|prior_counts|time_limit)\b"
 )
 # The numbers in such a message are those of the constraint after we scaled it.
-_CONSTRAINT = re.compile(r"constraints\[(\d+)\] row 0( must lie in .*)?")
+_CONSTRAINT = re.compile(r"constraints\[(\d+)\] row 0(?:( must lie in .*)| by [\d.e+-]*\d)?")
 
 
 @dataclass(frozen=True)

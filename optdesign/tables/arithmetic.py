@@ -25,8 +25,10 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 def is_rational(node: ast.expr, budget: float = MAX_DEGREE) -> bool:
     """Whether an expression is made of names, numbers, ``+ - * /`` and modest whole powers."""
     match node:
-        case ast.Name() | ast.Constant(value=int() | float()):
+        case ast.Name():
             return True
+        case ast.Constant(value=int(number) | float(number)):
+            return number < math.inf
         case ast.Call(func=ast.Name(id="I"), args=[inner], keywords=[]):
             return is_rational(inner, budget)
         case ast.UnaryOp(op=op, operand=inner):

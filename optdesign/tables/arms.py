@@ -82,7 +82,7 @@ class Arms:
         """Lines that tell the table's author what became of its columns."""
         table, levels = self.table, self.coding.levels if self.coding else {}
         used = [f"{n} ({len(levels[n])} levels)" if n in levels else n for n in self.used]
-        lines = [*table.notes, f"Columns used: {listing(used)}."]
+        lines = [*table.notes, f"Columns used: {listing(used) or 'none'}."]
         if self.label_column is not None:
             lines.append(f"Labels: {table.title(self.label_column)}.")
         taken = {*map(table.index, self.used), self.label_column}
@@ -126,6 +126,8 @@ class Arms:
     def locate(self, table: Table) -> IntArray:
         """Return the position of the arm in each row of a sheet, by label or else by levels."""
         column = self.labels_in(table)
+        if column is not None and self._is_renumbered(table, column):
+            column = None
         if column is not None:
             own: Sequence[Any] = self.labels
             keys: Sequence[Any] = table.text(column)
@@ -159,6 +161,15 @@ class Arms:
         """Whether another table has, by name, all the columns that the arms are made of."""
         found = [name for name in self._named() if table.find(name) is not None]
         return len(found) == len(self.used) > 0
+
+    def _is_renumbered(self, table: Table, column: int) -> bool:
+        """Whether a sheet's arm numbers are those of other candidates, as its levels show."""
+        if self.label_column is not None or not self.levels_in(table):
+            return False
+        if not set(numbers := table.text(column)) <= set(self.labels):
+            return True
+        own = self.table.take([int(number) - 1 for number in numbers])
+        return not all(_agree(own, table, name) for name in self.used)
 
     def _named(self) -> list[str]:
         return [name for name in self.used if self.table.index(name) not in self.table.unnamed]
@@ -260,6 +271,12 @@ def _made(
     else:
         numbers = table.numbers(used)
     return Arms(numbers, coding.features if coding else names, table, names, label, coding, cells)
+
+
+def _agree(first: Table, second: Table, name: str) -> bool:
+    if first.is_numeric(name) and second.is_numeric(name):  # a spreadsheet saves about ten digits
+        return bool(np.allclose(first.floats(name), second.floats(name), rtol=1e-8, atol=0))
+    return first.text(name) == second.text(name)
 
 
 def levels_of(table: Table, name: str) -> list[Any]:

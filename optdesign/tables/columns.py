@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 import numpy as np
 
 from optdesign.errors import InputError
+from optdesign.inputs import FloatArray
 from optdesign.tables.cells import TEXT
 from optdesign.tables.layout import LABEL_NAMES
 from optdesign.tables.table import Table, listing
@@ -37,10 +38,11 @@ def features(table: Table, excluded: Collection[int]) -> list[int]:
             continue
         name = table.names[j]
         table.floats(j, f"To leave the column out, pass --ignore {name!r} or --label {name!r}.")
-        if j == 0 and table.columns[j].dtype == TEXT and counts_rows(table, j):
+        if cause := _doubt(table, j):
             raise InputError(
-                f"{table.source}, {table.title(j)} counts the rows, so it may not be a feature. "
-                f"Pass --label {name!r} if it is not, or --columns 1: if all columns are features."
+                f"{table.source}, {table.title(j)} {cause}, so it may not be a feature. If it is "
+                f"not, pass --ignore {name!r} or --label {name!r}. If it is, list the features, "
+                f"as in --columns 1:{len(table.names)}."
             )
         chosen.append(j)
     return chosen
@@ -102,10 +104,24 @@ def refuse_totals(table: Table) -> None:
 
 def counts_rows(table: Table, column: int) -> bool:
     """Whether a column of three or more numbers runs 0, 1, 2, … or 1, 2, 3, …."""
-    if len(table) < 3 or not table.is_numeric(column):
-        return False
-    values = table.floats(column)
-    return values[0] in (0, 1) and values[1] == values[0] + 1 and bool((np.diff(values) == 1).all())
+    return table.is_numeric(column) and _counts(table.floats(column))
+
+
+def _doubt(table: Table, j: int) -> str | None:
+    """Say why a column of numbers may only be numbering the rows."""
+    if table.columns[j].dtype != TEXT:
+        return None
+    values = table.floats(j)
+    if table.names[j].casefold() in LABEL_NAMES and (values == np.rint(values)).all():
+        return "is named like a label"
+    # A table may have been sorted since its rows were numbered. In a short one, that is chance.
+    if j == 0 and _counts(np.sort(values) if len(values) >= 8 else values):
+        return "counts the rows"
+    return None
+
+
+def _counts(values: FloatArray) -> bool:
+    return len(values) >= 3 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
 def _is_identifier(table: Table, j: int) -> bool:

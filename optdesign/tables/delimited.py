@@ -40,7 +40,7 @@ def _lines(data: bytes, source: str, encoding: str | None) -> Iterator[str]:
     # lone typographic minus in UTF-8 as three Windows characters.
     matches = charset_normalizer.from_bytes(
         data,
-        cp_isolation=[encoding] if encoding else _ENCODINGS,
+        cp_isolation=[encoding.lower().removesuffix("-sig")] if encoding else _ENCODINGS,
         threshold=math.inf,
         preemptive_behaviour=False,
     )

@@ -91,6 +91,10 @@ class _Layout:
         if header is False:
             return [], first
         if not self.numeric:
+            # Among words alone, only the empty row below it tells a title from a narrow header.
+            later = self.head[first + 1 : first + 3]
+            if len(self.filled) <= 2 == len(later) and later[0][0] > self.head[first][0] + 1:
+                first += 1
             return self.head[first][1], first + 1
         named = [k for k in range(first) if self.names(self.head[k][1])]
         if not named:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +67,8 @@ class Table:
         """Return the position of the first of ``names`` that is a column, in any letter case."""
         for name in names:
             name = cells.as_text(name.strip())
-            found = [j for j, own in enumerate(self.names) if own == name] or [
-                j for j, own in enumerate(self.names) if own.casefold() == name.casefold()
-            ]
+            alike = self._positions.get(name.casefold(), [])
+            found = [j for j in alike if self.names[j] == name] or alike
             if len(found) > 1:
                 raise InputError(f"{self.source} has {len(found)} columns named {name!r}.")
             if found:
@@ -138,6 +138,13 @@ class Table:
         if typed[0].dtype == cells.TEXT and all(map(_is_whole, typed, nearest)):
             return np.column_stack(nearest).astype(np.int64)
         return np.column_stack(typed)
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for j, name in enumerate(self.names):
+            positions.setdefault(name.casefold(), []).append(j)
+        return positions
 
     def _parse(self, j: int) -> tuple[Cells, FloatArray] | int:
         if j not in self._parsed:

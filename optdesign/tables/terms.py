@@ -57,7 +57,7 @@ def parse(formula: str, table: Table, available: Sequence[str]) -> list[tuple[Fa
             "Put a name with spaces or signs in `backticks`."
         ) from error
     side = getattr(parsed, "rhs", parsed)
-    if not isinstance(side, formulaic.SimpleFormula) or len(side) == 0:
+    if not isinstance(side, formulaic.SimpleFormula) or len(side) == 0 or not formula.strip():
         raise InputError(f"The formula {formula!r} must be one sum of terms, as in 'a + b + a:b'.")
     expanded = ([_factors(factor, table) for factor in term.factors] for term in side)
     return [term for choices in expanded for term in itertools.product(*choices)]

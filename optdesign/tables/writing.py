@@ -35,7 +35,9 @@ _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
 def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse a path that is one of ``inputs`` under any name, or where no file can be put."""
     target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
+    # /dev/stdout may lead to an ordinary file, which the shell has open and may be adding to.
+    is_device = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
+    if is_device or (target.exists() and not target.is_file()):
         raise InputError(f"{path} is not an ordinary file, so it cannot be written.")
     if not target.parent.is_dir():
         raise InputError(f"{path} cannot be written: there is no folder {Path(path).parent}.")

@@ -103,6 +103,12 @@ def test_the_screen_has_true_bounds_the_columns_and_the_labels():
     assert [line.split()[0] for line in screen.splitlines()[-2:]] == ["best", "worst"]
 
 
+def test_a_pipe_gets_no_progress_or_colour(monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setattr(shell, "_PATIENCE", 0)
+    assert "\x1b" not in run("solve soare.csv").output
+
+
 def test_a_single_item_needs_no_samples():
     assert "no samples are needed" in run(f"solve {BASIS} --items 1,1 --theta 1,0").stdout
 
@@ -143,6 +149,7 @@ def test_labels_cannot_steer_the_terminal():
         ("solve --example soare:n=3", "takes numbers for d, angle"),
         ("solve --factor x=0,0.3,...,1 --formula x", "equal steps"),
         ("verify soare.csv -w 1,-1,1", "negative"),
+        (f"verify {BASIS} -w 1,0 --constraint 'a <= 0.5'", "upper bound of 'a <= 0.5'. "),
         ("verify soare.csv", "Give one allocation"),
         ("prove --example sphere:n=5,d=2", "--floats decimal"),
         ("prove soare.csv --output soare.csv", "also an input"),

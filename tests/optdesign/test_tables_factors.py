@@ -84,6 +84,8 @@ def test_a_dot_leaves_out_the_response_and_the_row_numbers():
         ([1, 2], "x + y", "no column 'y'"),
         ([1, 2], "x + (", "cannot be read"),
         ([1, 2], "sqrt(x)", r"np\.sqrt"),
+        ([1, 2], " ", "one sum of terms"),
+        ([1, 2], "I(1e999 * x)", "inf|finite|1e309"),
         ([1, 2], "x | x", "one sum of terms"),
         ([1, 0], "I(1/x)", "row 2.*divides by zero"),
         ([1, 0], "log(x)", r"row 2: log\(x\) is not finite"),
@@ -133,6 +135,17 @@ def test_a_run_sheet_is_a_seeded_shuffle_of_the_plan(tmp_path):
     assert np.array_equal(
         tables.read_per_arm(tables.read_table(tmp_path / "sheet.csv"), arms), counts
     )
+
+
+def test_a_sheet_from_another_grid_is_matched_by_its_levels():
+    sheet = tables.as_table(tables.run_sheet(tables.make_arms({"x": [0, 1]}, "x"), [1, 3]))
+    assert tables.read_per_arm(sheet, tables.make_arms({"x": [0, 0.5, 1]}, "x")).tolist() == [
+        1,
+        0,
+        3,
+    ]
+    with pytest.raises(od.InputError, match="not among the arms"):
+        tables.read_per_arm(sheet, tables.make_arms({"x": [0, 2]}, "x"))
 
 
 ARMS = {"name": ["a", "b", "c"], "x": [1, 0, 0.5], "y": [0, 1, 0.5]}

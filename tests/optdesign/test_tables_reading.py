@@ -123,6 +123,8 @@ REFUSED = {
     "1,n/a\n0,1\n2,2\n": "row 1, column 2",
     ",0\n0,1.5\n2.5,2\n": "row 1, column 1 is empty",
     "1,1,0\n2,0,1\n3,0.9,0.1\n": "counts the rows.*--label",
+    "".join(f"{3 * k % 8},0.5\n" for k in range(8)): "counts the rows",
+    "id,x\n1,0.5\n1,2\n": "named like a label",
     "0,1,2\n1.5,0.5,2.0\n": "header that pandas writes",
     "no,1,0\nyes,0,1\n": "row 1 starts with 'no'",
     "weight\n0,5\n0,25\n": "--decimal comma",
@@ -170,6 +172,10 @@ def test_notes_say_what_became_of_every_column(read):
         "Not features: kind.",
         "Used although it counts the rows: step.",
     ]
+
+
+def test_a_title_above_words_is_no_header(read):
+    assert read("Additives\n\nadditive\nNone\nNA\n").text("additive") == ["None", "NA"]
 
 
 def test_cells_keep_digits_that_floats_lose(read):

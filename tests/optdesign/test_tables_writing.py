@@ -81,6 +81,12 @@ def test_a_replaced_file_keeps_its_permissions(tmp_path):
     assert (path.stat().st_mode & 0o777, path.read_text()) == (0o600, "x\n1\n")
 
 
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+def test_a_stream_that_leads_to_a_file_is_not_replaced(tmp_path):
+    with open(tmp_path / "log.csv", "a") as log, pytest.raises(od.InputError, match="ordinary"):
+        tables.write_table(f"/dev/fd/{log.fileno()}", {"x": [1]})
+
+
 @pytest.mark.parametrize(
     ("name", "cause"), [("no/out.csv", "no folder"), ("out.npy", "must end in"), ("", "ordinary")]
 )
