@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import lapack
@@ -76,7 +76,17 @@ def largest(values: FloatArray, count: int) -> IntArray:
     return np.argpartition(values, -count)[-count:]
 
 
-@cache
+def spread(values: FloatArray, count: int, floor: float) -> IntArray:
+    """Return ``count`` indices: of the largest values, and evenly of the others above ``floor``."""
+    above = np.flatnonzero(values > floor)
+    if len(above) <= count:
+        return largest(values, count)
+    return np.union1d(
+        above[largest(values[above], count - count // 2)], above[:: 1 + 2 * len(above) // count]
+    )
+
+
+@lru_cache(maxsize=32)
 def upper(size: int) -> tuple[IntArray, IntArray]:
     """Return the rows and columns of the entries on and above a diagonal."""
     first, second = np.triu_indices(size)

@@ -9,8 +9,6 @@ from optdesign.design import Design
 from optdesign.errors import InputError
 from optdesign.inputs import positive
 
-_OPTIONS = ("max_weight", "costs", "prior", "prior_counts")
-
 
 def sample_lower_bound(design: Design, delta: float = 0.05, sigma: float = 1.0) -> float:
     r"""Return the least expected number of pulls of any δ-correct algorithm.
@@ -43,11 +41,10 @@ def sample_lower_bound(design: Design, delta: float = 0.05, sigma: float = 1.0) 
         raise InputError(
             f"The lower bound needs a RhoStar design, but this one is for {problem.criterion.name}."
         )
-    options = [name for name in _OPTIONS if getattr(problem, name) is not None]
-    if options or problem.constraints:
+    if problem.options:
         raise InputError(
             "The lower bound holds for the plain ρ*, but this design has "
-            f"{', '.join(options) or 'constraints'}. Solve again without."
+            f"{', '.join(problem.options)}. Solve again without."
         )
     delta, sigma = positive(delta, "delta"), positive(sigma, "sigma")
     if delta >= 0.5:

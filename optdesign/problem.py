@@ -18,7 +18,7 @@ from optdesign.rows import Rows, Table
 
 MAX_COLUMNS = 5_000
 MAX_ENTRIES = 200_000_000
-_OPTIONS = ("max_weight", "constraints", "costs", "prior", "prior_counts", "runs")
+_OPTIONS = ("max_weight", "constraints", "costs", "prior", "prior_counts")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,9 +111,14 @@ class Problem:
         """The number of arms and their dimension."""
         return self.arms.shape
 
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The names of the options that shape this problem."""
+        given = (name for name in _OPTIONS if getattr(self, name) is not None)
+        return tuple(name for name in given if name != "constraints" or self.constraints)
+
     def __repr__(self) -> str:
-        given = [name for name in _OPTIONS if getattr(self, name) is not None]
-        options = ", ".join(name for name in given if name != "constraints" or self.constraints)
+        options = ", ".join(self.options)
         return (
             f"Problem({self.shape[0]} arms in {self.shape[1]} dimensions, {self.criterion!r}"
             f"{', with ' if options else ''}{options})"

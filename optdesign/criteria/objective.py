@@ -65,10 +65,13 @@ class Objective(ABC):
     def linearised(self) -> tuple[FloatArray, FloatArray]:
         """Return each term's value at A = I, and roots Rⱼ with RⱼᵀRⱼ = Bⱼ, of shape (m, k, r)."""
 
-    def worst(self, whitener: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
+    def worst(
+        self, whitener: FloatArray, count: int, floor: float = np.inf
+    ) -> tuple[IntArray, FloatArray]:
         """Return up to ``count`` of the largest terms and their values, the largest among them.
 
-        The design is the one with inverse information ``whitener @ whitener.T``.
+        The design is the one with inverse information ``whitener @ whitener.T``. If more than
+        ``count`` terms are above ``floor``, half of those returned are spread among them.
         """
         return np.zeros(1, int), self.transformed(whitener).linearised()[0]
 

@@ -9,10 +9,12 @@ import numpy as np
 from optdesign.criteria.objective import Objective, Posed, Variables
 from optdesign.criteria.variances import Variances
 from optdesign.inputs import FloatArray, IntArray
-from optdesign.linalg import largest, squares, squares_after
+from optdesign.linalg import spread, squares, squares_after, upper
 
 _BLOCK = 2**18  # pairs priced at once
-_NEAR = 0.5  # a pair below this share of the worst variance is not worth naming
+_FEW = 200  # the pairs of this many items are simply listed
+_REAL = 1e-10  # below this share of the worst, a variance is that of a copy, and is rounding
+_NEAR = 0.7  # a pair below this share of the worst variance is not worth naming
 
 
 @dataclass(eq=False)
@@ -50,53 +52,71 @@ class Pairs(Objective):
     def leak(self, null: FloatArray) -> float:
         return float(2 * squares_after(self.items - self.items[0], null).max() ** 0.5)
 
-    def worst(self, whitener: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
+    def worst(
+        self, whitener: FloatArray, count: int, floor: float = np.inf
+    ) -> tuple[IntArray, FloatArray]:
         points = self.items @ whitener
         points -= points.mean(axis=0)
         size = len(points)
-        lengths = squares(points)
-        order = np.argsort(-lengths)
-        points, lengths = points[order], lengths[order]
-        radii, ones = np.sqrt(lengths), np.ones(size)
-        left = np.column_stack([-2 * points, lengths, ones])
-        right = np.column_stack([points, ones, lengths])
-
-        # Each item names its farthest partners only: the very worst pairs tend to share one
-        # item, and a working set of those alone says little about the others.
-        partners = min(-(-count // size), size - 1)
-        found: list[tuple[IntArray, IntArray, FloatArray]] = []
-        floor, start = _NEAR * float((right @ left[0]).max()), 0
-        while start < size:
-            # By the triangle inequality, items nearer the centre than this cannot reach the floor.
-            reach = int(np.searchsorted(-radii, radii[start] - floor**0.5, side="right"))
-            if reach < 2:
-                break
-            rows = np.arange(start, min(start + max(_BLOCK // reach, 8), size))
-            if partners == 1:  # each pair is then met once, from its end nearer the centre
-                reach = min(reach, rows[-1] + 1)
-            block = left[rows] @ right[:reach].T
-            for _ in range(min(partners, reach)):
-                far = block.argmax(axis=1)
-                found.append((rows, far, block[rows - start, far]))
-                block[rows - start, far] = -np.inf
-            if sum(len(entry[0]) for entry in found) > 4 * count:
-                first, second, values = map(np.concatenate, zip(*found, strict=True))
-                best = largest(values, 2 * count)
-                found = [(first[best], second[best], values[best])]
-                floor = max(floor, values[best].min())
-            start = rows[-1] + 1
-        first, second, values = map(np.concatenate, zip(*found, strict=True))
+        if size <= _FEW:
+            first, second = upper(size - 1)
+            inner = points @ points.T
+            values = (
+                inner.diagonal()[first]
+                + inner.diagonal()[second + 1]
+                - 2 * inner[first, second + 1]
+            )
+            terms = spread(values, count, floor)
+            terms = terms[values[terms] >= _REAL * values.max()]
+            return terms, values[terms]
+        order = np.argsort(-squares(points))
+        first, second, values = _far_pairs(points[order], min(-(-count // size), size - 1))
         low, high = np.sort([order[first], order[second]], axis=0)
-        is_real = values > 1e-10 * values.max()  # the rest are copies, or an item and itself
+        is_real = values > _REAL * values.max()
         terms, at = np.unique((_before(low, size) + high - low - 1)[is_real], return_index=True)
         if not terms.size:
             return np.zeros(1, int), np.zeros(1)
         values = values[is_real][at]
-        best = largest(values, count)
+        best = spread(values, count, floor)
         return terms[best], values[best]
 
     def _listed(self) -> Variances:
         return self.restricted(np.arange(len(self)))
+
+
+def _far_pairs(points: FloatArray, partners: int) -> tuple[IntArray, IntArray, FloatArray]:
+    """Return about ``partners`` far partners for each point, and the squared distances.
+
+    The points are centred, and sorted from the outside in. The very farthest pairs tend to share
+    one point, and a working set of those alone says little about the others. So each point names
+    its farthest partner in each of several groups, and the groups differ from point to point.
+    """
+    lengths, ones = squares(points), np.ones(len(points))
+    radii = np.sqrt(lengths)
+    left = np.column_stack([-2 * points, lengths, ones])
+    right = np.column_stack([points, ones, lengths])
+    cut = np.sqrt(max(_NEAR * (right @ left[0]).max(), 0))
+    rng, found, start = np.random.default_rng(0), [], 0
+    while start < len(points):
+        # By the triangle inequality, points nearer the centre than this cannot reach the cut.
+        reach = int(np.searchsorted(-radii, radii[start] - cut, side="right"))
+        if reach == 0:
+            break
+        rows = np.arange(start, min(start + max(_BLOCK // reach, 8), len(points)))
+        start = rows[-1] + 1
+        if partners == 1:  # each pair is then met once, from its end nearer the centre
+            block = left[rows] @ right[: min(reach, start)].T
+            far = block.argmax(axis=1)[:, None]
+        else:
+            block, groups = left[rows] @ right[:reach].T, min(partners, reach)
+            shuffled = np.resize(rng.permutation(reach), (groups, -(-reach // groups)))
+            members = (shuffled + rng.integers(reach, size=(len(rows), 1, 1))) % reach
+            best = block[np.arange(len(rows))[:, None, None], members].argmax(axis=2, keepdims=True)
+            far = np.take_along_axis(members, best, axis=2)[:, :, 0]
+        values = np.take_along_axis(block, far, axis=1)
+        found.append((np.repeat(rows, far.shape[1]), far.ravel(), values.ravel()))
+    first, second, values = map(np.concatenate, zip(*found, strict=True))
+    return first, second, values
 
 
 def pair_of(terms: IntArray, size: int) -> tuple[IntArray, IntArray]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from optdesign.criteria.objective import Objective, Posed, Variables
 from optdesign.inputs import EPS, FloatArray, IntArray
-from optdesign.linalg import inner, largest, squares, squares_after
+from optdesign.linalg import inner, spread, squares, squares_after
 
 _FEW = 3  # up to this many directions, the SOCP is no larger than the SDP
 
@@ -51,9 +51,11 @@ class Variances(Objective):
         values = inner(self.blocks, self.blocks)
         return values, self.blocks / np.sqrt(values + 1e-300)[:, None, None]
 
-    def worst(self, whitener: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
+    def worst(
+        self, whitener: FloatArray, count: int, floor: float = np.inf
+    ) -> tuple[IntArray, FloatArray]:
         values = self._by_term(squares_after(self.directions, whitener))
-        terms = largest(values, count)
+        terms = spread(values, count, floor)
         return terms, values[terms]
 
     def leak(self, null: FloatArray) -> float:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import threading
 import warnings
+from concurrent.futures import Future, wait
 from typing import Any
 
 import numpy as np
@@ -16,6 +19,8 @@ from optdesign.inputs import FloatArray
 from optdesign.solvers.interface import Clock, Guess
 
 _FLOOR = 1e-14  # solvers return zeros and small negative weights, but an iterate is interior
+_GRACE = 0.5  # seconds past the deadline in which a solver may still hand over its iterate
+_SCS_INTERRUPTED = -5
 MAX_RANK = {"CLARABEL": 50}  # it factors a dense matrix with about 2r² rows
 
 
@@ -96,14 +101,7 @@ def _attempt(
     variable = cp.Variable(len(near), nonneg=True)
     posed = pose(scaled, cp.multiply(units, variable), form)
     program = cp.Problem(cp.Minimize(posed.value), posed.constraints)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # "may be inaccurate": we measure that ourselves
-            program.solve(solver=solver, **_options(solver, tol, clock.left))
-    except cp.SolverError as error:
-        if "cannot solve" in str(error):
-            raise InputError(f"{solver} cannot solve this {form.upper()}: {error}") from error
-        return None
+    _solve(program, solver, form, tol, clock)
     if variable.value is None or any(rule.dual_value is None for rule in posed.constraints):
         return None
     with np.errstate(all="ignore"):
@@ -115,6 +113,38 @@ def _attempt(
         found = Iterate(weights / weights.sum(), witness @ basis.T, prices)
         is_sane = np.abs(witness).max() < 1e50 and np.isfinite(found.weights.sum() + prices.sum())
     return found if is_sane and witness.any() else None
+
+
+def _solve(program: Any, solver: str, form: str, tol: float, clock: Clock) -> None:
+    """Do what ``program.solve`` does, but heed Ctrl-C and the clock; a failure sets no values."""
+    import cvxpy as cp
+
+    options = _options(solver, tol, clock.left)
+    try:
+        data, chain, inverse = program.get_problem_data(solver, solver_opts=options)
+    except cp.SolverError as error:
+        raise InputError(f"{solver} cannot solve this {form.upper()}: {error}") from error
+    # Python hears no signal while compiled code runs, so that code gets a thread of its own.
+    answer: Future[Any] = Future()
+
+    def work() -> None:
+        try:
+            answer.set_result(chain.solve_via_data(program, data, solver_opts=options))
+        except BaseException as error:  # a panic in Clarabel is no Exception
+            answer.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while not wait([answer], timeout=0.1).done:
+        if clock.left < -_GRACE:
+            return
+    if answer.exception() is not None:
+        return
+    raw = answer.result()
+    if solver == "SCS" and raw["info"]["status_val"] == _SCS_INTERRUPTED:
+        raise KeyboardInterrupt  # SCS catches the signal itself
+    with warnings.catch_warnings(), contextlib.suppress(cp.SolverError):
+        warnings.simplefilter("ignore")  # "may be inaccurate": we measure that ourselves
+        program.unpack_results(raw, chain, inverse)
 
 
 def _options(solver: str, tol: float, seconds: float) -> dict[str, Any]:

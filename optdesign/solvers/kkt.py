@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+import scipy.linalg
 from scipy.linalg import blas, lapack
 
 from optdesign.inputs import FloatArray
@@ -42,17 +43,47 @@ def dense(
     fuller = np.zeros((count + 1, count + 1))
     fuller[:count, :count] = matrix
     fuller = blas.dsyrk(1.0, folded.T, 1.0, fuller.T, lower=1, overwrite_c=1)
-    inner = _by_cholesky(fuller, rows[stiff], rest)
-    if inner is None:
-        fuller = folded.T @ folded
-        fuller[:count, :count] += matrix
-        inner = _bordered(fuller, rows[stiff], rest)
+
+    def factor(rows: FloatArray, softness: FloatArray) -> Solve:
+        quick = _by_cholesky(fuller, rows, softness)
+        if quick is not None:
+            return quick
+        again = folded.T @ folded
+        again[:count, :count] += matrix
+        return _bordered(again, rows, softness)
+
+    inner = _compressed(factor, rows[stiff], rest)
 
     def solve(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
         right = g * scale
         dx, extra = inner(f + right @ folded, g[stiff])
         dy = (right - folded @ dx) * scale
         dy[stiff] += extra
+        return dx, dy
+
+    return solve
+
+
+def _compressed(
+    factor: Callable[[FloatArray, FloatArray], Solve], rows: FloatArray, softness: FloatArray
+) -> Solve:
+    """Factor with at most as many soft rows as columns, so that time is linear in their number."""
+    soft, size = np.flatnonzero(softness), rows.shape[1]
+    if len(soft) <= 2 * size:
+        return factor(rows, softness)
+    hard, scale = np.flatnonzero(softness == 0), softness[soft] ** -0.5
+    basis, few = scipy.linalg.qr(rows[soft] * scale[:, None], mode="economic", check_finite=False)
+    inner = factor(np.vstack([few, rows[hard]]), np.append(np.ones(size), softness[hard]))
+
+    def solve(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
+        right, dy = g[soft] * scale, np.empty(len(g))
+        inside = right @ basis
+        dx, few_y = inner(f, np.append(inside, g[hard]))
+        outside = right - basis @ inside
+        dy[soft], dy[hard] = (
+            (outside + basis @ (few_y[:size] - outside @ basis)) * scale,
+            few_y[size:],
+        )
         return dx, dy
 
     return solve

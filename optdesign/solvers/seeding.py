@@ -19,6 +19,7 @@ _UPDATES = 14
 _SHRINK = 1.35  # each update keeps this many times fewer arms and terms
 _ARMS, _TERMS = 1.5, 0.7  # the first working set, in batches
 _PER_RANK = 5
+_LUCK = (1 - np.random.default_rng(0).random(4099)) ** -0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ def seed(setting: Setting, start: FloatArray | None, few: int) -> tuple[IntArray
 
 
 def _worst(frame: Frame, basis: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
-    terms, values = frame.objective.worst(basis, count)
+    terms, values = frame.objective.worst(basis, count, floor=0.0)
     shares = (values / values.max()) ** 2
     # A term that is smaller by 60 decades can bind only at weights that no gap can tell from zero.
     return terms[shares > 1e-120], shares[shares > 1e-120] / shares.sum()
@@ -110,12 +111,17 @@ def _updated(
         keep_arms, keep_terms = int(wanted_arms * _SHRINK**left), int(wanted_terms * _SHRINK**left)
         if keep_arms < 0.6 * len(arms) or keep_terms < 0.6 * len(terms) or not left:
             merit = priority + weights * part.region.costs * scores**2
-            rows = largest(merit, max(keep_arms, len(kept) + wanted_arms // 2))
-            columns = largest(ahead * ratios**3, keep_terms)
+            rows = _best(merit, max(keep_arms, len(kept) + wanted_arms // 2))
+            columns = _best(ahead * ratios**3, keep_terms)
             part = part.restricted(rows, columns)
             arms, weights, pace, priority = arms[rows], weights[rows], pace[rows], priority[rows]
             terms, multipliers = terms[columns], multipliers[columns]
     return _Pool(arms, weights, terms, multipliers / multipliers.sum(), basis)
+
+
+def _best(merits: FloatArray, count: int) -> IntArray:
+    """Return about the best ``count``. Among near equals, chance keeps them from clustering."""
+    return largest(merits * np.resize(_LUCK, len(merits)), count)
 
 
 def _scores(frame: Frame, basis: FloatArray, roots: FloatArray, shares: FloatArray) -> FloatArray:

@@ -11,7 +11,7 @@ import numpy as np
 from optdesign.bound import Iterate, lower_bound, slacks
 from optdesign.frame import Frame, Setting
 from optdesign.inputs import FloatArray, IntArray
-from optdesign.linalg import largest, squares
+from optdesign.linalg import largest, spread, squares
 from optdesign.solvers.interface import Clock, Guess, Solver
 from optdesign.solvers.seeding import batch, seed
 
@@ -19,7 +19,8 @@ _MAX_ROUNDS = 300
 _FIRST = 0.03  # the gap to which the first round is solved
 _TIGHTEN = 0.01  # a later round is solved to this share of the last gap
 _REACH = 0.15
-_ADD = 0.7  # batches added in a round
+_GROW = 0.3
+_ADD = 0.5  # batches added in a round
 _SAMPLE = 10  # candidates looked at for each one that is added
 
 
@@ -83,7 +84,9 @@ def solve_on_working_sets(
         lower, scores = lower_bound(frame, part.objective, iterate)
         highest = max(highest, lower)
         basis = part.whitener(iterate.weights)
-        worst = frame.objective.worst(basis, _SAMPLE * batch(frame))
+        worst = frame.objective.worst(
+            basis, _SAMPLE * batch(frame), part.objective.worst(basis, 1)[1].max()
+        )
         gap = abs(worst[1].max() / highest - 1) if highest > 0 else math.inf
         gap += part.region.violation(iterate.weights)[0]
         if best is None or gap < least:
@@ -132,17 +135,20 @@ def _exchange(
     # What is within the present error of binding may bind once that error is gone.
     reach = _REACH * min(max(excess, accuracy), 1) ** 0.5
 
+    # Among equals, half of all outsiders violate by no more than the last solve's own error.
+    grow = _GROW if excess > accuracy else 0.0
+
     def term_vectors(at: IntArray) -> FloatArray:
         return frame.objective.restricted(others[at]).transformed(basis).linearised()[1][:, 0]
 
     new_arms = _chosen(
         slack,
         reach,
-        int(_ADD * size) + len(shares) // 8,
+        int(_ADD * size + grow * (own_slack < reach).sum()),
         lambda at: frame.arms[at] @ basis,
         whitened.arms[largest(shares, size)],
     )
-    count = int(_ADD * size) + len(values) // 8
+    count = int(_ADD * size + grow * (values > (1 - reach) * values.max()).sum())
     chosen = _chosen(term_slack, reach, count, term_vectors, roots[largest(multipliers, size), 0])
     stays = arms.renew(own_slack > np.maximum(reach, 3 * len(shares) * shares), new_arms)
     is_idle = 1 - values / values.max() > np.maximum(2 * reach, 3 * len(values) * multipliers)
@@ -169,13 +175,13 @@ def _chosen(
     On a fine grid the worst candidates are all neighbours. So the worst one near each of the
     ``members`` goes first, and one round mends every region.
     """
-    violated = np.flatnonzero(slack < 0)
-    if len(violated) <= count:
-        near = np.flatnonzero(slack < reach)
-        return near[largest(-slack[near], count)]
-    sample = violated[:: 1 + len(violated) // (_SAMPLE * count)]
-    ranked = np.union1d(violated[largest(-slack[violated], count)], sample)
+    near = np.flatnonzero(slack < reach)
+    ranked = near[spread(-slack[near], _SAMPLE * count, 0.0)]
     ranked = ranked[np.argsort(slack[ranked])]
+    if len(ranked) <= count or slack[ranked[count]] >= 0:
+        violated = int((slack[ranked] < 0).sum())
+        return ranked[: min(count, 3 * violated + 10)]
+    ranked = ranked[slack[ranked] < 0]
     nearest = (np.square(vectors(ranked) @ members.T) / (squares(members) + 1e-300)).argmax(axis=1)
     leaders = np.sort(np.unique(nearest, return_index=True)[1])[: count // 2]
     return np.append(ranked[leaders], np.delete(ranked, leaders)[: count - len(leaders)])
