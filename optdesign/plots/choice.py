@@ -13,7 +13,7 @@ from optdesign.errors import InputError
 from optdesign.features import as_points
 from optdesign.inputs import rounded
 from optdesign.plots import allocations, canvas, equivalence, geometry, style
-from optdesign.plots.subject import options_of, title_of, unpack
+from optdesign.plots.subject import title_of, unpack
 from optdesign.problem import Problem
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def picture(design: Design, labels: Any = None, points: Any = None, ax: Axes | N
     :func:`plane`; and :func:`weights` for everything else.
     """
     problem, _ = unpack(design, None)
-    options = options_of(problem)
+    options = set(problem.options)
     if design.value and options <= set(equivalence.ALLOWED) and _is_curve(points):
         return equivalence.sensitivity(design, points, ax=ax)
     is_plain = problem.shape[1] == 2 and not options and design.value

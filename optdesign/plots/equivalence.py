@@ -16,7 +16,7 @@ from optdesign.inputs import FloatArray, rounded
 from optdesign.linalg import squares
 from optdesign.plots import style
 from optdesign.plots.geometry import is_plain_g
-from optdesign.plots.subject import costs_of, options_of, refuse_options, title_of, unpack
+from optdesign.plots.subject import costs_of, refuse_options, title_of, unpack
 from optdesign.problem import Problem
 from optdesign.solving import optimise
 
@@ -93,7 +93,7 @@ def _sensitivities(problem: Problem, weights: FloatArray) -> tuple[FloatArray, f
     if not 0 < found.value < np.inf:
         raise InputError(f"The criterion is {found.value} at these weights, so it has no slope.")
     frame = setting_of(problem).frame
-    is_d = isinstance(problem.criterion, D) or (is_plain_g(problem) and not options_of(problem))
+    is_d = isinstance(problem.criterion, D) or (is_plain_g(problem) and not problem.options)
     is_smooth = len(frame.objective) == 1 and frame.objective.curvature is not None
     name = "sensitivity"
     if found.basis.rank == frame.rank and (is_d or is_smooth):

@@ -36,16 +36,9 @@ def shares_of(allocation: Any, count: int | None = None) -> FloatArray:
     return normalised(given, np.size(given) if count is None else count)
 
 
-def options_of(problem: Problem) -> set[str]:
-    """Return the names of the options that a problem uses."""
-    names = ("max_weight", "costs", "prior", "prior_counts")
-    used = {name for name in names if getattr(problem, name) is not None}
-    return used | {"constraints"} if problem.constraints else used
-
-
 def refuse_options(problem: Problem, picture: str, allowed: tuple[str, ...] = ()) -> None:
     """Refuse the options under which a picture's theorem does not hold."""
-    if others := sorted(options_of(problem) - set(allowed)):
+    if others := sorted(set(problem.options) - set(allowed)):
         raise InputError(
             f"{picture} shows a theorem that does not hold with {' and '.join(others)}. "
             "Draw this design with plots.weights."
