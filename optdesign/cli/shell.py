@@ -66,7 +66,7 @@ class Commands(click.Group):
         except (OptDesignError, OSError) as error:
             fail(str(error), UNDECIDED if isinstance(error, ConvergenceError) else BAD_INPUT)
         except Exception:  # Python's own status, 1, would read as a verdict
-            traceback.print_exc()
+            click.echo(traceback.format_exc(), err=True, nl=False)
             ctx.exit(BUG)
 
 
