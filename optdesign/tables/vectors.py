@@ -106,10 +106,9 @@ def _spread(values: Numbers, where: IntArray, table: Table, arms: Arms, missing:
     if missing is None and times.min() == 0:
         raise InputError(f"{table.source} leaves out the arm {arms.labels[times.argmin()]!r}.")
     if times.max() == 1:
-        # Gathered, since some NumPy releases garble long strings that are assigned by index.
-        rows = np.full(len(arms), len(values))
-        rows[where] = np.arange(len(values))
-        return np.concatenate([values, np.array([missing or 0]).astype(values.dtype)])[rows]
+        result = np.full(len(arms), missing or 0).astype(values.dtype)
+        result[where] = values
+        return result
     if missing != 0:
         row = np.flatnonzero(where == times.argmax())[1]
         raise InputError(f"{table.place(row)} repeats the arm {arms.labels[where[row]]!r}.")
