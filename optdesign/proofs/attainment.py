@@ -73,7 +73,7 @@ def _designs(
     """Guess the weights. If many are optimal, guess instead each A⁺y, on which all agree."""
     if found := _recognised(weights.values(), tolerance):
         yield {i: weight for i, weight in zip(weights, found, strict=True) if weight}
-    if model.name not in MINIMAX + SUMS:
+    if model.name == "E":
         return
     used = {i: weight for i, weight in weights.items() if weight > tolerance}
     span = moment(((ONE, model.arms[i]) for i in used), model.size) + model.prior
@@ -188,9 +188,9 @@ def _binding(estimate: Estimate, tolerance: fmpq) -> list[Key]:
 
 
 def _targets(model: Model, keys: list[Key]) -> list[Vector]:
-    """Return independent vectors that span these directions, or all those of a sum."""
-    if model.name in SUMS:
-        echelon, rank = model.total.rref()
+    """Return independent vectors that span these directions, or all that A, I, L or D needs."""
+    if model.name not in MINIMAX:
+        echelon, rank = (model.total if model.name in SUMS else identity(model.size)).rref()
         return [tuple(row) for row in echelon.tolist()[:rank]]
     directions = [model.direction(key) for key in keys]
     return [directions[j] for j in pivots(fmpq_mat(directions).transpose())] if keys else []

@@ -81,6 +81,7 @@ def test_soares_rational_arm_gives_its_constant_exactly(t, digits):
         (od.Problem(QUADRATIC, od.C(QUADRATIC[6])), 1),  # singular, with a tight free witness
         (od.Problem([[1, x] for x in LINE[2:]], od.C([1, 0])), 1),  # many optimal designs
         (od.Problem([[2, 0], [0, 3]], od.D()), "1/3"),
+        (od.Problem([[1], [-1]], od.D(), constraints=LinearConstraint([4, 0], ub=1)), 1),
         (od.Problem(np.eye(2), od.A(), max_weight=["1/5", 1]), "25/4"),
         (od.Problem(np.eye(2), od.A(), costs=[1, 4]), 9),
         (od.Problem(np.eye(2), od.A(), prior_counts=[3, 0], runs=5), "5/2"),
