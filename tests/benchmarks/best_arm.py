@@ -133,7 +133,7 @@ def invariance():
     instance = make.sphere(10, 3, seed=11)
     change = np.random.default_rng(0).normal(size=(3, 3)) * [1e-3, 1, 1e3]
     arms = instance.arms @ change
-    head("Mean pulls, 50 runs", *(type(a).__name__ for a in algorithms(instance)))
+    head("Mean pulls, 500 runs", *(type(a).__name__ for a in algorithms(instance)))
     for name, variant, sigma in [
         ("sphere(10, 3, seed 11)", instance, 1),
         ("in another basis", Instance(arms, np.linalg.solve(change, instance.theta), arms), 1),
@@ -143,7 +143,7 @@ def invariance():
             1000,
         ),
     ]:
-        row(name, *map(mean, simulate(algorithms(variant, sigma=sigma), variant, 50, sigma=sigma)))
+        row(name, *map(mean, simulate(algorithms(variant, sigma=sigma), variant, 500, sigma=sigma)))
 
 
 def cost():
