@@ -199,3 +199,25 @@ def check(design):
         assert min(side.min() for side in constraint.residual(weights)) >= -1e-12
         most += len(constraint.A)
     assert is_free.sum() <= most + (problem.max_weight is not None or bool(problem.constraints))
+
+
+def cramped(seed):
+    """A tiny whole-number problem whose options often force zeros, a single design or none."""
+    rng = np.random.default_rng(seed)
+    n, d = int(rng.integers(1, 10)), int(rng.integers(1, 5))
+    arms = rng.integers(-1, 3, size=(n, d))
+    inside = rng.integers(-1, 2, size=(2, n)) * (rng.random(n) < 0.5) @ arms
+    kinds = [od.Minimax(inside), od.C(inside[0]), od.L(inside), od.RhoStar(rng.integers(-9, 9, d))]
+    kinds += [od.G(), od.XY(), od.A(), od.I(), od.D(), od.E()]
+    limits = rng.integers(0, 5, 2)
+    lows = np.choose(rng.integers(0, 3, 2), [limits, -np.inf, limits - 1])
+    options = {"constraints": LinearConstraint(4 * rng.integers(0, 2, size=(2, n)), lows, limits)}
+    if rng.random() < 0.3:
+        options["max_weight"] = (
+            rng.integers(0, 5, n) / 4 if seed % 2 else 1 / rng.integers(1, n + 1)
+        )
+    if rng.random() < 0.3:
+        options["costs"] = rng.integers(1, 4, n)
+    if rng.random() < 0.3:
+        options |= {"prior_counts": rng.integers(0, 2, n), "runs": 3}
+    return od.Problem(arms, kinds[seed % len(kinds)], **options)

@@ -20,6 +20,7 @@ Solve = Callable[[FloatArray, FloatArray], tuple[FloatArray, FloatArray]]
 
 _SMALL = 90  # up to this size, one LU factorisation of everything is the quickest
 _STIFF = 1e2  # a row that adds more than this to a unit diagonal is not folded
+_EMPTY = 1e-100  # the size given to a row that is zero on the working arms
 _RIDGE = 1e-15  # keeps the system regular where arms or rows repeat
 
 
@@ -35,7 +36,7 @@ def dense(
     # Split each row into a part soft enough to fold, and a stiff remainder if there is one.
     stiffness = np.square(rows[:, :count]) @ (1 / (diagonal + 1)) / _STIFF
     stiff = np.flatnonzero(stiffness > 2 * softness)
-    folded_softness = softness + 1e-300
+    folded_softness = softness + _EMPTY
     folded_softness[stiff] = stiffness[stiff]
     rest = softness[stiff] / (1 - softness[stiff] / stiffness[stiff])
     scale = folded_softness**-0.5
@@ -123,7 +124,7 @@ def _bordered(matrix: FloatArray, rows: FloatArray, softness: FloatArray) -> Sol
     system[:size, size:] = system[size:, :size].T
     diagonal = system.reshape(-1)[:: total + 1]
     scale = 1 / (diagonal + 1)
-    scale[size:] = 1 / (np.square(rows) @ scale[:size] + softness)
+    scale[size:] = 1 / (np.square(rows) @ scale[:size] + softness + _EMPTY)
     diagonal[:size] *= 1 + _RIDGE
     diagonal[size:] = -softness - (softness == 0) * (10 * _RIDGE / scale[size:])
     return _factored(system, np.sqrt(scale), size)
@@ -167,7 +168,7 @@ def low_rank(
     entries *= 1 + _RIDGE
     scale = np.ones(len(system))
     scale[: size - 1] = 1 / (diagonal[free] + squares(root[free]) + 1)
-    scale[size:] = 1 / (np.square(system[size:, :size]) @ scale[:size] - entries[size:] + 1e-300)
+    scale[size:] = 1 / (np.square(system[size:, :size]) @ scale[:size] - entries[size:] + _EMPTY)
     entries[size:] -= (soft == 0) * (10 * _RIDGE / scale[size:])
     inner = _factored(system, np.sqrt(scale), size)
 

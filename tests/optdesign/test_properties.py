@@ -92,3 +92,14 @@ def test_the_sweep_notices_a_wrong_design():
     wrong = od.Design(design.problem, uniform, design.value, design.lower, "newton", design.rank)
     with pytest.raises(AssertionError):
         families.check(wrong)
+
+
+def test_cramped_regions_are_solved_or_refused_for_a_reason():
+    solved = 0
+    for seed in range(300):
+        try:
+            families.check(od.solve(families.cramped(seed), solver="newton"))
+            solved += 1
+        except (od.InfeasibleError, od.NotEstimableError, od.TieError) as error:
+            assert "working precision" not in str(error)
+    assert solved > 100
