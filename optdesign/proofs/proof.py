@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from optdesign.digits import outward
 from optdesign.errors import InputError, ProofError, TooLargeError
+from optdesign.outputs import atomic
 from optdesign.proofs import checker, files, limits
 from optdesign.proofs.claim import Claim, fraction
 
@@ -124,18 +123,11 @@ class Proof:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the proof as JSON. If that fails, a file already at ``path`` is left as it was."""
-        target, text = Path(_checked_path(path)).resolve(), self.to_json()
+        text = self.to_json()
         if len(text) > limits.BYTES:
             raise TooLargeError(f"The proof is too large to save: {_FILE_LIMIT}.")
-        if target.exists() and not target.is_file():
-            raise ProofError(f"Cannot write {os.fspath(path)!r}: it is not a regular file.")
-        try:
-            with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-                draft = Path(folder, "proof.json")
-                draft.write_text(text, encoding="utf-8")
-                draft.replace(target)
-        except OSError as error:
-            raise ProofError(f"Cannot write {os.fspath(path)!r}: {error.strerror}.") from error
+        with atomic(_checked_path(path)) as draft:
+            draft.write_text(text, encoding="utf-8")
 
     def __str__(self) -> str:
         statement, (n, d) = self._claim.statement, self.shape

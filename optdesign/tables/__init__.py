@@ -1,10 +1,11 @@
 """Files in and out: tables as people save them, named factors and run sheets."""
 
+from optdesign.outputs import atomic, check_output
 from optdesign.tables.arms import Arms, make_arms, run_sheet
 from optdesign.tables.reading import as_table, grid, read_table
 from optdesign.tables.table import Table
 from optdesign.tables.vectors import read_per_arm, read_vector
-from optdesign.tables.writing import atomic, check_output, write_table
+from optdesign.tables.writing import write_table
 
 __all__ = [
     "Arms",

@@ -1,22 +1,18 @@
-"""Write results whole or not at all, never over an input, and with text kept as text."""
+"""Write tables in each format, with text kept as text."""
 
 from __future__ import annotations
 
 import csv
 import html
-import os
 import re
-import secrets
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from optdesign.errors import InputError
+from optdesign.outputs import PathLike, atomic
 from optdesign.tables import cells, workbook
 
-PathLike = str | os.PathLike[str]
 Rows = Sequence[Sequence[Any]]
 
 _FORMATS = (".csv", ".tsv", ".txt", ".xlsx", ".html", ".md", ".tex")
@@ -32,46 +28,12 @@ _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
 }
 
 
-def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
-    """Refuse a path that is one of ``inputs`` under any name, or where no file can be put."""
-    target = Path(os.path.realpath(path))
-    # /dev/stdout may lead to an ordinary file, which the shell has open and may be adding to.
-    is_device = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
-    if is_device or (target.exists() and not target.is_file()):
-        raise InputError(f"{path} is not an ordinary file, so it cannot be written.")
-    if not target.parent.is_dir():
-        raise InputError(f"{path} cannot be written: there is no folder {Path(path).parent}.")
-    for source in inputs if target.exists() else ():
-        if source is not None and os.path.exists(source) and target.samefile(source):
-            raise InputError(f"{path} is also an input, and would be lost. Choose another name.")
-
-
 def table_format(path: PathLike) -> str:
     """Return the suffix that decides how :func:`write_table` writes to ``path``."""
     suffix = Path(path).suffix.lower() or ".csv"
     if suffix not in _FORMATS:
         raise InputError(f"{path}: the name of a table must end in one of {', '.join(_FORMATS)}.")
     return suffix
-
-
-@contextmanager
-def atomic(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
-    """Give a temporary path with the same suffix, and move it to ``path`` if all goes well."""
-    check_output(path, inputs)
-    target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".{secrets.token_hex(8)}{Path(path).suffix}")
-    try:
-        temporary.touch(exist_ok=False)
-        if target.exists():
-            shutil.copymode(target, temporary)
-        yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def write_table(

@@ -77,11 +77,11 @@ def test_a_failed_save_loses_nothing(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(type(path), "write_text", full_disk)
-        with pytest.raises(od.ProofError, match="No space left"):
+        with pytest.raises(od.InputError, match="No space left"):
             constant(5).save(path)
     assert od.check_proof(path).upper == 3
     assert list(tmp_path.iterdir()) == [path]
-    with pytest.raises(od.ProofError, match="not a regular file"):
+    with pytest.raises(od.InputError, match="not an ordinary file"):
         constant(5).save(tmp_path)
-    with pytest.raises(od.ProofError, match="Cannot write"):
+    with pytest.raises(od.InputError, match="there is no folder"):
         constant(5).save(tmp_path / "absent" / "proof.json")
