@@ -31,6 +31,8 @@ def apportioned(rules: Rules, weights: FloatArray, offsets: FloatArray) -> IntAr
     An arm whose next run does not fit drops out, and the others share what is left.
     """
     counts = np.zeros(len(weights))
+    if rules.budget is None and rules.limits[:-1] @ (weights > 0) < rules.total:
+        weights = weights + 1e-20  # the other arms take what the support has no room for
     arms = np.flatnonzero(weights)
     arms = arms[np.argsort(-weights[arms], kind="stable")]
     while True:

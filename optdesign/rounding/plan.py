@@ -11,7 +11,7 @@ from optdesign.inputs import FloatArray, IntArray, frozen
 from optdesign.problem import Problem
 from optdesign.reports import Interval, Report, interval, listing
 
-_SHOWN = 12
+_SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)

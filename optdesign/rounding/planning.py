@@ -86,7 +86,8 @@ def round_design(
     problem = design.problem
     about = runs or budget / (problem._region.costs @ design.weights)
     with few_threads(5 * problem.shape[1]):
-        weights, goal, setting = _guide(design, limits, about, budget)
+        weights, best, setting = _guide(design, limits, about, budget)
+        goal = max(best.lower, best.value / 2)
         arms, frame = setting.arms, setting.frame
         rules = rules_of(frame.region, limits[arms], about, budget)
         weights = weights[arms]
@@ -101,8 +102,8 @@ def round_design(
 
         if goal:
             _refuse_too_few(frame, rules)
-        search = Search(frame, rules, weights, goal, judge, seed)
-        counts = spread(_searched(search, first_counts(frame, rules, weights), effort, progress))
+        search = Search(frame, rules, weights, goal, judge, seed, effort)
+        counts = spread(_searched(search, first_counts(frame, rules, weights), progress))
         value, margin = _measured(problem, counts, budget)
     if math.isinf(value):
         raise _not_estimable(rules)
@@ -111,7 +112,7 @@ def round_design(
 
 
 def _searched(
-    search: Search, start: IntArray, effort: float, progress: Callable[[float], None] | None
+    search: Search, start: IntArray, progress: Callable[[float], None] | None
 ) -> IntArray:
     rules = search.rules
     search.offer(start)
@@ -120,7 +121,7 @@ def _searched(
         start = start if nearest is None else nearest
         search.offer(start)
     if search.goal:
-        search.run(start, effort, progress)
+        search.run(start, progress)
     if search.best is not None:
         return search.best
     if search.has_feasible:
@@ -203,14 +204,14 @@ def _for_size(design: Design, runs: int, budget: float | None) -> Design:
 
 def _guide(
     design: Design, limits: FloatArray, runs: float, budget: float | None
-) -> tuple[FloatArray, float, Setting]:
-    """Return the weights to apportion, the value that no plan beats, and the setting to search.
+) -> tuple[FloatArray, Design, Setting]:
+    """Return the weights to apportion, a design that no plan beats, and the setting to search.
 
     Where the design breaks the limits on the counts, these come from the optimum within them.
     """
     problem = design.problem
     if (design.weights * runs <= limits * (1 + 1e-9)).all():
-        return design.weights, design.value, setting_of(problem)
+        return design.weights, design, setting_of(problem)
     caps = np.minimum(limits / min(runs, limits.sum()), 1)
     if problem._region.caps is not None:
         caps = np.minimum(caps, problem._region.caps)
@@ -218,7 +219,7 @@ def _guide(
         capped = optimise(replace(problem, max_weight=caps), tol=min(1e-3, 0.1 / runs) + 1e-8)
     except (InfeasibleError, NotEstimableError) as error:
         if budget is not None:
-            return design.weights, design.value, setting_of(problem)
+            return design.weights, design, setting_of(problem)
         raise type(error)(
             f"No plan of {runs:,} runs will do, with each count a whole number within its cap. "
             f"{error}",
@@ -226,8 +227,8 @@ def _guide(
             error.columns,
         ) from error
     if budget is not None:  # the number of runs, and so these caps, are only an estimate
-        return capped.design.weights, design.value, setting_of(problem)
-    return capped.design.weights, capped.design.value, capped.setting
+        return capped.design.weights, design, setting_of(problem)
+    return capped.design.weights, capped.design, capped.setting
 
 
 def _refuse_too_few(frame: Frame, rules: Rules) -> None:

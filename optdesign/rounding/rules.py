@@ -10,8 +10,8 @@ from optdesign.errors import InfeasibleError
 from optdesign.inputs import EPS, FloatArray, IntArray
 from optdesign.region import FEASIBLE, Region
 
-_KINDS = 2_000  # distinct columns of the constraints that the integer program may use
-_NODES = 2_000
+_KINDS = 250  # distinct columns of the constraints that the integer program may use
+_NODES = 100
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,7 +56,7 @@ class Gauge(ABC):
         return change
 
     def closely(self, out: FloatArray, into: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the merit and the value after swapping each row of ``out`` for that of ``into``."""
+        """Return the merit and the value after swapping each row of ``out`` for its ``into``."""
         raise NotImplementedError
 
     @abstractmethod

@@ -9,9 +9,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 
 from optdesign import feasibility
 from optdesign.errors import InfeasibleError, InputError
@@ -22,8 +25,8 @@ from optdesign.linalg import triangle
 from optdesign.problem import Problem
 from optdesign.region import FEASIBLE, Region
 from optdesign.reports import Interval, enclosure
-from optdesign.solvers.interface import Clock, Solver
-from optdesign.solvers.newton import newton
+from optdesign.solvers.interface import Clock
+from optdesign.solvers.newton import NEWTON
 from optdesign.solvers.working_set import solve_on_working_sets
 from optdesign.solving import Progress, Solution
 
@@ -71,13 +74,14 @@ class Box:
         if best is not None and upper <= design.lower * (1 + tol):
             return best, (design.lower, upper)
         arms, anchor = self._usable(setting)
-        shares = feasibility.some_design(self._region(arms[anchor]))
-        consider(self._design(arms[anchor], shares))
         lower = design.lower
         if design.value:
             weights, bound = self._search(setting, arms, anchor, aim, progress)
             consider(weights)
             lower = max(lower, bound)
+        if best is None or math.isinf(upper):
+            shares = feasibility.some_design(self._region(arms[anchor]))
+            consider(self._design(arms[anchor], shares))
         return best, (min(lower, upper), upper)
 
     def _holds(self, weights: FloatArray) -> bool:
@@ -91,23 +95,44 @@ class Box:
         weights[arms] += np.minimum(self.spare * shares, self.room[arms])
         return weights
 
-    @property
-    def _row_sizes(self) -> FloatArray:
-        return np.abs(self.problem._region.rows @ self.floor) + self.spare
+    @cached_property
+    def _near(self) -> Region:
+        """The problem's region, without inequalities that the whole box meets or implied equalities.
+
+        Dividing by ``spare`` magnifies rounding, and would set dependent equalities at odds.
+        """
+        region = self.problem._region
+        is_near = region.rows @ self.floor + self.spare * region.rows.max(axis=1) > 0
+        is_near[region.inequalities :] = False
+        if len(equal := region.rows[region.inequalities :]):
+            upper, order = scipy.linalg.qr(equal.T, mode="r", pivoting=True)
+            rank = np.count_nonzero(np.abs(upper.diagonal()) > FEASIBLE * abs(upper[0, 0]))
+            is_near[region.inequalities + order[:rank]] = True
+        names = tuple(compress(region.names, is_near))
+        split = int(is_near[: region.inequalities].sum())
+        return replace(region, rows=region.rows[is_near], inequalities=split, names=names)
 
     def _region(self, arms: IntArray) -> Region:
-        """Return the region of μ on ``arms``, whose costs include the floor's."""
-        region = self.problem._region
+        """Return the region of μ on ``arms``, whose costs include the floor's.
+
+        It is wider by the rounding of the floats, so a box that just touches a constraint meets it.
+        """
+        region = self._near
         rows = (region.rows @ self.floor)[:, None] + self.spare * region.rows[:, arms]
-        rows[np.abs(rows) < 8 * EPS * (np.abs(region.rows) @ self.floor)[:, None]] = 0
+        noise = 8 * EPS * (np.abs(region.rows) @ self.floor)[:, None]
+        rows[: region.inequalities] -= noise[: region.inequalities]
+        rows[np.abs(rows) < noise / 2] = 0
         costs = region.costs @ self.floor + self.spare * region.costs[arms]
-        caps = np.minimum(self.room[arms] / self.spare, 1)
-        return replace(region, costs=costs, caps=caps, rows=rows / self._row_sizes[:, None])
+        caps = np.minimum((self.room + 16 * EPS * (self.floor + self.room))[arms] / self.spare, 1)
+        return replace(region, costs=costs, caps=caps, rows=rows / self.spare)
 
     def _usable(self, setting: Setting) -> tuple[IntArray, IntArray]:
         """Return the arms that can rise above the floor, and a few of them that hold a design."""
         arms = setting.arms[self.room[setting.arms] > 0]
-        if np.delete(self.floor, setting.arms).any() or self.room[arms].sum() < self.spare:
+        if (
+            np.delete(self.floor, setting.arms).any()
+            or self.room[arms].sum() < self.spare - 4 * EPS
+        ):
             raise self._infeasible()
         wanted = setting.arms[setting.anchor]
         wanted = wanted[self.floor[wanted] == 0] if self.floor[wanted].min() == 0 else wanted[:1]
@@ -136,20 +161,19 @@ class Box:
         inner = _inner_frame(
             frame, at, region, fixed, float(frame.region.costs @ floor), self.spare
         )
-        if len(anchor) == len(arms) < len(setting.arms):
+        if len(arms) < len(setting.arms):
             inner = replace(inner, prior=np.vstack([inner.prior, _RIDGE * np.eye(frame.rank)]))
         members = np.arange(len(inner.arms))
         anchor = np.append(anchor, members[len(arms) :])
-        outcome = solve_on_working_sets(
-            replace(setting, frame=inner, arms=members, anchor=anchor),
-            Solver("newton", newton, spare=100, few=40), aim, Clock(), None, progress,
-        )  # fmt: skip
+        posed = replace(setting, frame=inner, arms=members, anchor=anchor)
+        outcome = solve_on_working_sets(posed, NEWTON, aim, Clock(), None, progress)
         iterate, is_real = outcome.iterate, outcome.arms < len(arms)
         used = outcome.arms[is_real]
         shares = region.restricted(used).repaired(iterate.weights[is_real])
 
-        prices = iterate.prices[: len(region.rows)] / self._row_sizes
-        scores, known = frame.scores(iterate.witness, prices)
+        prices = iterate.prices[: len(region.rows)] / self.spare
+        near = replace(frame, region=self._near.restricted(setting.arms))
+        scores, known = near.scores(iterate.witness, prices)
         base = math.fsum(scores * floor) + 16 * EPS * (np.abs(scores) @ floor)
         most = region.ceiling(base + self.spare * scores[at])[0] + known
         level = outcome.part.objective.level(iterate.witness)
@@ -166,7 +190,7 @@ class Box:
 def _inner_frame(
     frame: Frame, at: IntArray, region: Region, fixed: FloatArray, cost: float, spare: float
 ) -> Frame:
-    """Return the problem in μ. The floor costs ``cost``, and ``fixed`` is its information's root."""
+    """Return the problem in μ. The floor has this ``cost``, and the information root ``fixed``."""
     arms = frame.arms[at] * spare**0.5
     if not len(fixed) or not np.ptp(frame.region.costs):
         prior = np.vstack([frame.prior, fixed / region.costs[0] ** 0.5])

@@ -1,0 +1,58 @@
+"""The search's update formulas, against measuring each neighbour afresh."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy.optimize import LinearConstraint
+
+import optdesign as od
+from optdesign.frame import setting_of
+from optdesign.rounding.apportionment import first_counts
+from optdesign.rounding.rules import rules_of
+from optdesign.rounding.swaps import gauge
+
+ARMS = np.random.default_rng(0).normal(size=(7, 3))
+COUNTS = np.array([2, 1, 1, 3, 0, 0, 0])
+SWAPS = [(out, into) for out, into in itertools.product(range(4), range(7)) if out != into]
+
+
+def swapped(counts, out, into):
+    unit = np.eye(len(counts), dtype=int)
+    return counts - unit[out] + unit[into]
+
+
+@pytest.mark.parametrize("criterion", [od.D(), od.A(), od.E(), od.G(), od.XY(), od.C([1, 2, 3])])
+def test_a_swap_changes_the_value_as_predicted(criterion):
+    problem = od.Problem(ARMS, criterion)
+    frame = setting_of(problem).frame
+    basis = frame.whitener(COUNTS) / COUNTS.sum() ** 0.5
+    measure, arms = gauge(frame.objective.transformed(basis), 8.0), frame.arms @ basis
+    out, into = np.transpose(SWAPS)
+    if measure.finalists:
+        values = measure.closely(arms[out], arms[into])[1]
+    else:
+        values = measure.value * np.exp(measure.roughly(arms[:4], arms, 1e-12)[out, into])
+    expected = [od.evaluate(problem, swapped(COUNTS, *swap)) for swap in SWAPS]
+    assert values * COUNTS.sum() == pytest.approx(expected)
+
+
+def test_a_swap_breaks_the_rules_as_predicted():
+    rows = LinearConstraint(np.abs(ARMS.T[:2]), [0, 0.6], [0.7, 0.6])
+    problem = od.Problem(ARMS, od.D(), max_weight=0.3, costs=np.arange(1, 8), constraints=rows)
+    rules, counts = rules_of(problem._region, np.full(7, 9.0), 7, 21.0), np.append(COUNTS, 0)
+    outs = np.array([0, 1, 2, 3, 7])
+    predicted = rules.excess_after(counts, outs, np.arange(8))
+    for (row, out), into in itertools.product(enumerate(outs), range(8)):
+        after = swapped(counts, out, into) * (np.arange(8) < 7)
+        assert out == into or predicted[row, into] == pytest.approx(rules.excess(after))
+
+
+@pytest.mark.parametrize("runs", range(4, 12))
+def test_efficient_apportionment_maximises_the_least_ratio(runs):
+    weights = np.random.default_rng(runs).dirichlet(np.ones(4) / 2)
+    frame = setting_of(od.Problem(np.eye(4), od.D())).frame
+    counts = first_counts(frame, rules_of(frame.region, np.full(4, runs), runs, None), weights)
+    picks = itertools.combinations_with_replacement(range(4), runs)
+    assert counts.sum() == runs
+    assert min(counts / weights) == max(min(np.bincount(p, minlength=4) / weights) for p in picks)
