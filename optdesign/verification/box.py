@@ -97,7 +97,7 @@ class Box:
 
     @cached_property
     def _near(self) -> Region:
-        """The problem's region, without inequalities that the whole box meets or implied equalities.
+        """The region, without implied equalities and inequalities that the whole box meets.
 
         Dividing by ``spare`` magnifies rounding, and would set dependent equalities at odds.
         """
