@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from optdesign.regression import Fit, least_squares
     from optdesign.rounding import Plan, round_design
     from optdesign.solving import rho_star, solve, xy_allocation
-    from optdesign.verification import Verdict, verify
+    from optdesign.verification import Term, Verdict, verify
 
 # Names load on first use, so that the commands start without SciPy or cvxpy.
 _MODULES = ("extras", "features", "inputs", "instances", "kernels", "plots", "tables")
@@ -56,7 +56,7 @@ _NAMES = {
     "regression": ("Fit", "least_squares"),
     "rounding": ("Plan", "round_design"),
     "solving": ("rho_star", "solve", "xy_allocation"),
-    "verification": ("Verdict", "verify"),
+    "verification": ("Term", "Verdict", "verify"),
 }
 __all__ = [
     "XY",
@@ -84,6 +84,7 @@ __all__ = [
     "ProofError",
     "RankError",
     "RhoStar",
+    "Term",
     "TieError",
     "TooLargeError",
     "Verdict",

@@ -12,7 +12,7 @@ from scipy.linalg import blas
 from optdesign.basis import basis_of
 from optdesign.errors import TooLargeError
 from optdesign.evaluation import normalised
-from optdesign.inputs import FloatArray, IntArray, frozen, numbers
+from optdesign.inputs import FloatArray, IntArray, frozen, numbers_and_floats
 from optdesign.linalg import moments, packed, squares, whitener
 from optdesign.region import Region
 from optdesign.rows import Rows, Table
@@ -114,7 +114,7 @@ def _halve(
 
 
 def _prepared(arms: Any, weights: Any) -> tuple[FloatArray, FloatArray, IntArray]:
-    table = Table(numbers(arms, "arms", 2))
+    table = Table(*numbers_and_floats(arms, "arms", 2))
     weights = normalised(weights, len(table.given))
     support = np.flatnonzero(weights)
     rows = Rows(table, None if len(support) == len(weights) else support)

@@ -48,13 +48,18 @@ def numbers(values: Any, name: str, ndim: int) -> Numbers:
     >>> numbers([1, "1/3"], "theta", 1)
     array([Fraction(1, 1), Fraction(1, 3)], dtype=object)
     """
-    array = _shaped(values, name, ndim)
+    return numbers_and_floats(values, name, ndim)[0]
+
+
+def numbers_and_floats(values: Any, name: str, ndim: int) -> tuple[Numbers, FloatArray]:
+    """Return what :func:`numbers` and :func:`floats` do, parsing any strings only once."""
+    array, nearest = _shaped(values, name, ndim), None
     kind = array.dtype.kind
     if kind in "bi":
         array = array.astype(np.int64, order="C")
     elif kind == "f" and array.itemsize <= 8:
         array = array.astype(np.float64, order="C")
-    elif kind in "UT" and _plain_decimals(array):
+    elif kind in "UT" and (nearest := _plain_decimals(array)) is not None:
         array = array.copy()
     elif kind in "OUTuf":
         cells = [_cell(cell, name, at) for at, cell in np.ndenumerate(array.astype(object))]
@@ -67,13 +72,12 @@ def numbers(values: Any, name: str, ndim: int) -> Numbers:
     if array.dtype.kind == "f" and not (array.max() <= LARGEST and array.min() >= -LARGEST):
         at = tuple(np.argwhere(~(np.abs(array) <= LARGEST))[0])
         _cell(float(array[at]), name, at)
-    array.flags.writeable = False
-    return array
+    return frozen(array), rounded(array if nearest is None else nearest)
 
 
 def floats(values: Any, name: str, ndim: int) -> FloatArray:
     """Return ``values`` checked as :func:`numbers` does, as a read-only array of floats."""
-    return rounded(numbers(values, name, ndim))
+    return numbers_and_floats(values, name, ndim)[1]
 
 
 def positive(value: Any, name: str) -> float:
@@ -165,18 +169,17 @@ def _ragged(values: Any, name: str, ndim: int) -> str:
     return f"{name} must be {_SHAPES[ndim]}, but its entries are nested unevenly."
 
 
-def _plain_decimals(array: Numbers) -> bool:
-    """Whether strings can stay strings, which spares large files a ``Fraction`` for each cell."""
+def _plain_decimals(array: Numbers) -> FloatArray | None:
+    """Parse strings that can stay strings, which spares large files a ``Fraction`` a cell."""
     try:
-        nearest = np.abs(array.astype(np.float64))
+        nearest = array.astype(np.float64, order="C")
     except ValueError:
-        return False
-    tiny = set(array[nearest < 1 / LARGEST].tolist())
-    if any(
-        _HUGE_EXPONENT.search(cell) or (float(cell) == 0) != (Decimal(cell) == 0) for cell in tiny
-    ):
-        return False
-    return bool(nearest.max() <= LARGEST)
+        return None
+    sizes = np.abs(nearest)
+    for cell in set(array[sizes < 1 / LARGEST].tolist()):
+        if _HUGE_EXPONENT.search(cell) or (float(cell) == 0) != (Decimal(cell) == 0):
+            return None
+    return nearest if sizes.max() <= LARGEST else None
 
 
 def _cell(cell: Any, name: str, at: tuple[int, ...]) -> Fraction | float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from optdesign.basis import Weighted
 from optdesign.criteria import Criterion
 from optdesign.errors import InputError, TooLargeError
-from optdesign.inputs import floats, frozen, numbers, per_arm, positive, rounded
+from optdesign.inputs import floats, frozen, numbers, numbers_and_floats, per_arm, positive, rounded
 from optdesign.prior import prior_rows
 from optdesign.region import Region, region_of
 from optdesign.rows import Rows, Table
@@ -66,10 +66,12 @@ class Problem:
     prior: Any = None
     prior_counts: Any = None
     runs: Any = None
+    _table: Table = field(init=False)
 
     def __post_init__(self) -> None:
         _refuse_large(getattr(self.arms, "shape", ()))
-        self._set("arms", numbers(self.arms, "arms", 2))
+        self._set("_table", Table(*numbers_and_floats(self.arms, "arms", 2)))
+        self._set("arms", self._table.given)
         _refuse_large(self.shape)
         count, width = self.shape
         if not isinstance(self.criterion, Criterion):
@@ -126,10 +128,6 @@ class Problem:
 
     def _set(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
-
-    @cached_property
-    def _table(self) -> Table:
-        return Table(self.arms)
 
     @cached_property
     def _targets(self) -> Rows:

@@ -9,7 +9,15 @@ import numpy as np
 
 from optdesign.basis import Basis, basis_of
 from optdesign.errors import InputError
-from optdesign.inputs import FloatArray, floats, frozen, numbers, per_arm, rounded
+from optdesign.inputs import (
+    FloatArray,
+    floats,
+    frozen,
+    numbers,
+    numbers_and_floats,
+    per_arm,
+    rounded,
+)
 from optdesign.linalg import gram, squares, whitener
 from optdesign.rows import Rows, Table
 
@@ -85,7 +93,7 @@ def least_squares(arms: Any, counts: Any, totals: Any) -> Fit:
     >>> fit.predict([[1, 0], [0, 1]]).round(6), fit.variance([[1, 0], [0, 1]]).round(6)
     (array([0.5, nan]), array([0.25,  inf]))
     """
-    table = Table(numbers(arms, "arms", 2))
+    table = Table(*numbers_and_floats(arms, "arms", 2))
     counts = rounded(per_arm(counts, "counts", len(table.given)))
     totals = floats(totals, "totals", 1)
     if len(totals) != len(counts):

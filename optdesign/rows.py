@@ -38,15 +38,11 @@ def from_flint(matrix: Any) -> Numbers:
     return np.array(cells, object).reshape(matrix.nrows(), matrix.ncols())
 
 
-@dataclass(frozen=True, eq=False)
 class Table:
     """A matrix of checked numbers, with the nearest floats."""
 
-    given: Numbers
-
-    @cached_property
-    def floats(self) -> FloatArray:
-        return rounded(self.given)
+    def __init__(self, given: Numbers, floats: FloatArray | None = None) -> None:
+        self.given, self.floats = given, rounded(given) if floats is None else floats
 
     @cached_property
     def lossy(self) -> NDArray[np.bool_]:

@@ -22,7 +22,8 @@ from optdesign.problem import Problem, checked_problem
 from optdesign.solvers import conic
 from optdesign.solvers.cleaning import Candidate, candidates
 from optdesign.solvers.interface import Clock, Solver
-from optdesign.solvers.newton import NEWTON
+from optdesign.solvers.newton import NEWTON, refuse_large
+from optdesign.solvers.seeding import first_arms
 from optdesign.solvers.working_set import Outcome, solve_on_working_sets
 from optdesign.threads import few_threads
 
@@ -137,7 +138,9 @@ def optimise(
 ) -> Solution:
     """Change basis, solve on working sets, clean, sparsify and bound. Arguments are not checked."""
     clock = clock or Clock()
-    with few_threads(5 * problem.shape[1]):
+    count, width = problem.shape
+    refuse_large(min(count, first_arms(width, problem._region, NEWTON.few)), width)
+    with few_threads(5 * width):
         setting = setting_of(problem)
         rank = setting.basis.rank
         if setting.start_value == 0:

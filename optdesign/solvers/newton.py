@@ -11,10 +11,12 @@ import math
 import numpy as np
 
 from optdesign.bound import Iterate
+from optdesign.errors import TooLargeError
 from optdesign.frame import Frame
 from optdesign.solvers.interface import Clock, Guess, Solver
-from optdesign.solvers.path import Path
+from optdesign.solvers.path import Path, is_tall
 
+MAX_ENTRIES = 250_000_000  # in one matrix of a step, which keeps a few of them
 _MAX_STEPS = 300
 _PATIENCE = 15  # steps without progress before we stop
 _ROUNDING = 3e-12  # a gap that rounding alone can explain
@@ -22,6 +24,8 @@ _ROUNDING = 3e-12  # a gap that rounding alone can explain
 
 def newton(frame: Frame, guess: Guess, tol: float, clock: Clock) -> Iterate:
     """Return the best iterate found on the way to a gap of ``tol``."""
+    is_smooth = frame.objective.curvature is not None
+    refuse_large(len(frame.arms), frame.rank, len(frame.objective), is_smooth)
     with np.errstate(all="ignore"):  # a step that overflows is rejected like any other bad step
         gap, iterate = _follow(Path(frame, guess), tol, clock, is_bold=True)
         if gap <= max(4 * tol, _ROUNDING) or clock.is_out:
@@ -30,6 +34,19 @@ def newton(frame: Frame, guess: Guess, tol: float, clock: Clock) -> Iterate:
         cold = Guess(guess.weights, guess.multipliers, 1.0)
         other_gap, other = _follow(Path(frame, cold), tol, clock, is_bold=False)
     return other if other_gap < gap else iterate
+
+
+def refuse_large(count: int, rank: int, terms: int = 1, is_smooth: bool = True) -> None:
+    """Refuse a working set whose Newton system would not fit in memory."""
+    moments = rank * (rank + 1) // 2
+    rows = terms if is_smooth else moments
+    entries = count * (moments + rows if is_tall(count, rank, terms) else max(count, rows))
+    if max(entries, min(rows, 2 * count) ** 2) > MAX_ENTRIES:
+        raise TooLargeError(
+            f"Solving needs about {count:,} arms of rank {rank:,} at once, which is past the "
+            f"limit of {MAX_ENTRIES:,} entries in a matrix. Use fewer features or fewer arms, or "
+            "raise max_weight."
+        )
 
 
 def _follow(path: Path, tol: float, clock: Clock, is_bold: bool) -> tuple[float, Iterate]:

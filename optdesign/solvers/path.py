@@ -24,6 +24,11 @@ _KEEP = 0.6  # each term keeps this share of the slack that the linear model pre
 Step = tuple[float, FloatArray, FloatArray, FloatArray]
 
 
+def is_tall(count: int, rank: int, terms: int) -> bool:
+    """Whether the Hessian's low rank makes a step cheaper than its dense form does."""
+    return count > max(150, 1.5 * rank**2 + 2 * terms)
+
+
 class Path:
     """The iterate. ``slack`` and ``dual`` list the weights, the caps, the rows, then the level."""
 
@@ -36,7 +41,7 @@ class Path:
         self.caps = np.zeros(0) if region.caps is None else region.caps[self.capped]
         self.rows = np.zeros((len(region.rows) + 1, count + 1))  # the last says that the cost is 1
         self.rows[:-1, :count], self.rows[-1, :count] = -region.rows, -self.costs
-        self.is_tall = count > max(150, 1.5 * frame.rank**2 + 2 * terms)
+        self.is_tall = is_tall(count, frame.rank, terms)
 
         gap = min(max(guess.gap, 1e-9), 1.0)
         weights = guess.weights * ((1 - 0.3 * gap) / (self.costs @ guess.weights))

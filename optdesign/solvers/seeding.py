@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 from optdesign.frame import Frame, Setting
 from optdesign.inputs import FloatArray, IntArray
 from optdesign.linalg import largest, squares_after, whitener
-from optdesign.region import filled
+from optdesign.region import Region, filled
 from optdesign.solvers.interface import Guess
 
 _POOL = 20  # the updates start on this many times the working set
@@ -33,17 +33,23 @@ class _Pool:
     basis: FloatArray
 
 
-def batch(frame: Frame) -> int:
+def batch(rank: int) -> int:
     """Return about how many arms an optimal design uses, and so how many to add at a time."""
-    return min(frame.rank * (frame.rank + 1) // 2, _PER_RANK * frame.rank) + 10
+    return min(rank * (rank + 1) // 2, _PER_RANK * rank) + 10
+
+
+def first_arms(rank: int, region: Region, few: int) -> int:
+    """Return how many arms the first working set should hold, if there are so many."""
+    filled = 0 if region.caps is None else int(1.5 / region.caps.mean())
+    return max(int(_ARMS * batch(rank)), few) + filled
 
 
 def seed(setting: Setting, start: FloatArray | None, few: int) -> tuple[IntArray, IntArray, Guess]:
     """Return the first arms and terms, and a guess on them."""
-    frame, size = setting.frame, batch(setting.frame)
-    count, costs, caps = len(frame.arms), frame.region.costs, frame.region.caps
-    wanted_arms = max(int(_ARMS * size), few) + (0 if caps is None else int(1.5 / caps.mean()))
-    wanted_terms = max(int(_TERMS * size), few)
+    frame = setting.frame
+    count, costs = len(frame.arms), frame.region.costs
+    wanted_arms = first_arms(frame.rank, frame.region, few)
+    wanted_terms = max(int(_TERMS * batch(frame.rank)), few)
     weights, basis, kept = 1 / (count * costs), np.eye(frame.rank), setting.anchor
     if start is not None:
         weights = 0.99 * start / (costs @ start) + 0.01 * weights

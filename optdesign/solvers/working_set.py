@@ -85,7 +85,7 @@ def solve_on_working_sets(
         highest = max(highest, lower)
         basis = part.whitener(iterate.weights)
         worst = frame.objective.worst(
-            basis, _SAMPLE * batch(frame), part.objective.worst(basis, 1)[1].max()
+            basis, _SAMPLE * batch(frame.rank), part.objective.worst(basis, 1)[1].max()
         )
         gap = abs(worst[1].max() / highest - 1) if highest > 0 else math.inf
         gap += part.region.violation(iterate.weights)[0]
@@ -120,7 +120,7 @@ def _exchange(
     accuracy: float,
 ) -> tuple[Guess, float]:
     """Renew the working set; return a guess on it, and how much the outsiders had violated."""
-    size, costs = batch(frame), frame.region.costs
+    size, costs = batch(frame.rank), frame.region.costs
     whitened = part.transformed(basis)
     values, roots = whitened.objective.linearised()
     multipliers = iterate.multipliers(part)

@@ -1,5 +1,8 @@
 import math
+import os
 import pickle
+import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -176,3 +179,31 @@ def test_the_sample_bound_uses_the_binary_divergence():
     for other, delta in [(design, 0.5), (od.xy_allocation(np.eye(2)), 0.1), (capped, 0.1)]:
         with pytest.raises(od.InputError, match="lower bound"):
             od.sample_lower_bound(other, delta)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "solver"),
+    [((30_000, 300), {"max_weight": 5e-5}, "auto"), ((200, 60), {}, "CLARABEL")],
+)
+def test_a_problem_too_large_for_its_solver_is_refused_with_a_remedy(shape, options, solver):
+    arms = np.random.default_rng(0).normal(size=shape)
+    with pytest.raises(od.TooLargeError, match="Use "):
+        od.solve(od.Problem(arms, od.D(), **options), solver=solver)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
+@pytest.mark.parametrize("solver", ["newton", "SCS", "CLARABEL"])
+def test_ctrl_c_ends_a_long_solve(solver):
+    script = f"""
+import os, signal, threading, cvxpy, numpy as np, optdesign as od
+signal.signal(signal.SIGINT, signal.default_int_handler)
+size = {700 if solver == "newton" else 45}
+threading.Timer(2, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    arms = np.random.default_rng(0).normal(size=(4 * size, size))
+    od.xy_allocation(arms, solver="{solver}", tol=1e-11)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.endswith("interrupted\n"), done.stderr
