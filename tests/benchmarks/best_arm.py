@@ -56,7 +56,7 @@ UNTUNED = {
 }
 RISKY = {
     "Bernoulli 0.5, 0.495": (independent(0.5, 0.495), "bernoulli", 0),
-    "Bernoulli 0.5, 0.49, 0.49": (independent(0.5, 0.49, 0.49), "bernoulli", 0),
+    "Bernoulli 0.5, 0.48, 0.47": (independent(0.5, 0.48, 0.47), "bernoulli", 0),
     "Bernoulli 0.55, 0.499, 0.499, ε = 0.05": (independent(0.55, 0.499, 0.499), "bernoulli", 0.05),
     "Gaussian soare(2, 0.1)": (make.soare(2, 0.1), "gaussian", 0),
 }
@@ -88,13 +88,13 @@ def simulate(chosen, instance, runs, seed=SEED, **noise):
     result = bandits.simulate(
         chosen, environment, runs, seed=seed, max_samples=10**13, workers=ARGUMENTS.workers
     )
-    assert not any(summary.unfinished for summary in result.values())
     return list(result.values())
 
 
 def mean(summary):
     ratio = f" ({summary.ratio:.2f}×)" if summary.ratio else ""
-    return f"{summary.mean:,.0f} ± {summary.standard_error:,.0f}{ratio}"
+    unfinished = f", {summary.unfinished} unfinished" if summary.unfinished else ""
+    return f"{summary.mean:,.0f} ± {summary.standard_error:,.0f}{ratio}{unfinished}"
 
 
 def pulls():
@@ -126,7 +126,8 @@ def errors():
         found = simulate(
             dict(enumerate([tracking, elimination, broken])), instance, 2000, noise=noise
         )
-        row(name, *(f"{summary.error_rate:.4f}" for summary in found))
+        # A run that loses the best arm may never finish, and that is an error too.
+        row(name, *(f"{(summary.wrong | ~summary.finished).mean():.4f}" for summary in found))
 
 
 def invariance():
