@@ -114,7 +114,7 @@ def untuned():
 
 
 def errors():
-    """The last column is a control: it must exceed δ, or the table could not show a fault."""
+    """The last column is a control, with 1/20 of the log threshold: near ties take it past δ."""
     head(
         "Error rate, δ = 0.3, 2,000 runs", "DesignTracking", "PhasedElimination", "Broken threshold"
     )
