@@ -66,7 +66,9 @@ def triangle(rows: FloatArray) -> FloatArray:
     parts = blocks(*rows.shape)
     if len(parts) > 1 and parts[0].stop > 2 * rows.shape[1]:
         return triangle(np.concatenate([triangle(rows[part]) for part in parts]))
-    return np.triu(lapack.dgeqrf(rows, lwork=64 * rows.shape[1])[0][: rows.shape[1]])
+    width = rows.shape[1]
+    top = lapack.dgeqrf(rows, lwork=64 * width)[0][:width]
+    return top * (np.arange(len(top))[:, None] <= np.arange(width))
 
 
 def largest(values: FloatArray, count: int) -> IntArray:

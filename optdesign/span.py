@@ -121,7 +121,9 @@ def _numerical_span(
     relations[np.ix_(columns, dependent)] = -inverse @ upper[:rank, rank:]
     relations = np.delete(relations, columns, axis=1)
     noise = 16 * EPS * spectrum[0] + 4 * spectrum[rank:].max(initial=0.0)
-    doubt = noise * np.sqrt(squares(relations.T).max()) * inverse / scale[columns, None]
+    # A direction that was computed from the arms may also have lost digits to cancellation.
+    doubt = np.hstack([noise * inverse, SOUND * np.eye(rank)]) / scale[columns, None]
+    doubt *= np.sqrt(squares(relations.T).max())
     return Span(columns, Table(relations / scale[:, None]), doubt, scale=scale)
 
 

@@ -19,6 +19,8 @@ _NULL = 1e-11  # a support whose singular values fall below this has a smaller s
 _LEAK = 1e-11  # the share of a direction that may lie outside that span, being rounding
 _SURE = 1e4  # an arm with a claim above this is on the support beyond doubt
 _MERGES = 12
+# The least claim to keep, and whether to solve again on the arms that are kept.
+_ATTEMPTS = ((1e2, False), (10.0, False), (1e2, True), (1.0, True), (1e-2, True), (1e-5, True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +46,15 @@ def candidates(outcome: Outcome, solver: Solver, tol: float, clock: Clock) -> It
     snapped, caps = iterate.weights, part.region.caps
     if caps is not None:
         snapped = np.where(100 * (caps - snapped) < -slack * caps, caps, snapped)
-    tried = {0}
-    for threshold in (1e2, 1.0, 1e-2, 1e-5):
+    tried = set()
+    for threshold, may_solve in _ATTEMPTS:
         weights = np.where(claims > threshold, snapped, 0)
-        if np.count_nonzero(weights) in tried or clock.is_out:
+        attempt = (int(np.count_nonzero(weights)), may_solve)
+        if attempt in tried or not weights.any() or clock.is_out:
             continue
-        tried.add(int(np.count_nonzero(weights)))
+        tried.add(attempt)
         found = _candidate(part, weights)
-        if found is not None and goal < found.value < 1.1 * goal:
+        if may_solve and found is not None and goal < found.value < 1.1 * goal:
             guess = Guess(found.weights, iterate.multipliers(part), found.value / goal - 1 + tol)
             weights[found.support] = solver.run(found.frame, guess, tol / 100, clock).weights
             found = _candidate(part, weights)

@@ -8,6 +8,7 @@ away the small curvatures that decide among nearly equal arms.
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -19,39 +20,41 @@ from optdesign.linalg import largest, squares, whitener
 Solve = Callable[[FloatArray, FloatArray], tuple[FloatArray, FloatArray]]
 
 _SMALL = 90  # up to this size, one LU factorisation of everything is the quickest
+_STRIP = 96
 _STIFF = 1e2  # a row that adds more than this to a unit diagonal is not folded
 _EMPTY = 1e-100  # the size given to a row that is zero on the working arms
 _RIDGE = 1e-15  # keeps the system regular where arms or rows repeat
 
 
-def dense(
-    matrix: FloatArray, diagonal: FloatArray, rows: FloatArray, softness: FloatArray
-) -> Solve:
-    """Factor the system for H = ``matrix``, which is used up."""
-    count = len(matrix)
-    diagonal = diagonal + np.maximum(matrix.diagonal(), 0)
-    matrix.reshape(-1)[:: count + 1] = diagonal
+class Hessian(NamedTuple):
+    """The matrix ``(arms @ arms.T) * (left @ right.T) - less.T @ less``."""
+
+    arms: FloatArray
+    left: FloatArray
+    right: FloatArray
+    less: FloatArray
+
+
+def dense(hessian: Hessian, diagonal: FloatArray, rows: FloatArray, softness: FloatArray) -> Solve:
+    """Factor the system with H written out."""
+    count = len(diagonal)
     if count + len(rows) <= _SMALL:
-        return _bordered(matrix, rows, softness)
+        return _bordered(_written(hessian, diagonal, count), rows, softness)
     # Split each row into a part soft enough to fold, and a stiff remainder if there is one.
-    stiffness = np.square(rows[:, :count]) @ (1 / (diagonal + 1)) / _STIFF
+    matrix = _written(hessian, diagonal, _STRIP)
+    stiffness = np.square(rows[:, :count]) @ (1 / (matrix.diagonal()[:count] + 1)) / _STIFF
     stiff = np.flatnonzero(stiffness > 2 * softness)
     folded_softness = softness + _EMPTY
     folded_softness[stiff] = stiffness[stiff]
     rest = softness[stiff] / (1 - softness[stiff] / stiffness[stiff])
     scale = folded_softness**-0.5
     folded = rows * scale[:, None]
-    fuller = np.zeros((count + 1, count + 1))
-    fuller[:count, :count] = matrix
-    fuller = blas.dsyrk(1.0, folded.T, 1.0, fuller.T, lower=1, overwrite_c=1)
 
     def factor(rows: FloatArray, softness: FloatArray) -> Solve:
-        quick = _by_cholesky(fuller, rows, softness)
-        if quick is not None:
-            return quick
-        again = folded.T @ folded
-        again[:count, :count] += matrix
-        return _bordered(again, rows, softness)
+        fuller = blas.dsyrk(1.0, folded.T, 1.0, matrix.T, lower=1, overwrite_c=1)
+        return _by_cholesky(fuller, rows, softness) or _bordered(
+            _written(hessian, diagonal, count) + folded.T @ folded, rows, softness
+        )
 
     inner = _compressed(factor, rows[stiff], rest)
 
@@ -63,6 +66,21 @@ def dense(
         return dx, dy
 
     return solve
+
+
+def _written(hessian: Hessian, diagonal: FloatArray, strip: int) -> FloatArray:
+    """Return H + diag(D), with zeros for the level; only its upper half, if in several strips."""
+    arms, left, right, less = hessian
+    count = len(arms)
+    matrix = np.zeros((count + 1, count + 1))
+    for start in range(0, count, strip):  # a strip stays in the cache while it is worked on
+        rows = slice(start, min(start + strip, count))
+        block = left[rows] @ right[start:].T
+        block *= arms[rows].copy() @ arms[start:].T
+        np.subtract(block, less[:, rows].T.copy() @ less[:, start:], out=matrix[rows, start:count])
+    entries = matrix.reshape(-1)[: -1 : count + 2]
+    np.add(np.maximum(entries, 0), diagonal, out=entries)
+    return matrix
 
 
 def _compressed(
@@ -115,11 +133,11 @@ def _by_cholesky(matrix: FloatArray, rows: FloatArray, softness: FloatArray) -> 
 
 
 def _bordered(matrix: FloatArray, rows: FloatArray, softness: FloatArray) -> Solve:
-    """Factor the whole system, equilibrated; ``matrix`` may leave out the level."""
-    given, size = len(matrix), rows.shape[1]
+    """Factor the whole system, equilibrated."""
+    size = len(matrix)
     total = size + len(rows)
     system = np.zeros((total, total))
-    system[:given, :given] = matrix
+    system[:size, :size] = matrix
     np.negative(rows, out=system[size:, :size])
     system[:size, size:] = system[size:, :size].T
     diagonal = system.reshape(-1)[:: total + 1]

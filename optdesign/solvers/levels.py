@@ -12,6 +12,7 @@ from optdesign.criteria.objective import root_of
 from optdesign.frame import Frame
 from optdesign.inputs import FloatArray
 from optdesign.linalg import gram, inner, moments, packed, upper
+from optdesign.solvers.kkt import Hessian
 
 
 class Level(ABC):
@@ -55,7 +56,7 @@ class Level(ABC):
         """Return the witness's level over the criterion's value."""
 
     @abstractmethod
-    def hessian(self) -> FloatArray:
+    def hessian(self) -> Hessian:
         """Return the Hessian of the Lagrangian in the weights."""
 
     @abstractmethod
@@ -159,18 +160,15 @@ class Terms(Level):
     def strength(self) -> float:
         return self.dual.sum() * self.heights.min()
 
-    def hessian(self) -> FloatArray:
+    def hessian(self) -> Hessian:
         arms, (count, size, rank) = self.frame.arms, self.roots.shape
         shares = self._shares()
         each = shares if size == 1 else np.repeat(shares, size)
+        less = self.slopes * np.sqrt(shares)[:, None]
         if count * size <= rank:
-            matrix = (self.products.T * each) @ self.products
-        else:
-            flat = self.lagged.reshape(-1, rank)
-            matrix = arms @ ((flat.T * each) @ flat) @ arms.T
-        matrix *= arms @ arms.T.copy()
-        matrix -= (self.slopes.T * shares) @ self.slopes
-        return matrix
+            return Hessian(arms, self.products.T * each, self.products.T, less)
+        flat = self.lagged.reshape(-1, rank)
+        return Hessian(arms, arms @ ((flat.T * each) @ flat), arms, less)
 
     def hessian_root(self) -> FloatArray:
         shares = self._shares()

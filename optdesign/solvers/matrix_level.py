@@ -8,6 +8,7 @@ from optdesign.criteria.objective import root_of
 from optdesign.frame import Frame
 from optdesign.inputs import FloatArray
 from optdesign.linalg import moments, packed, unpacked, upper
+from optdesign.solvers.kkt import Hessian
 from optdesign.solvers.levels import Level
 
 
@@ -64,8 +65,9 @@ class MatrixLevel(Level):
         shares = np.square(self.axes.T @ self.root).sum(axis=1)
         return self.need @ shares / (self.height * self.value)
 
-    def hessian(self) -> FloatArray:
-        return np.zeros((len(self.frame.arms),) * 2)
+    def hessian(self) -> Hessian:
+        none = self.hessian_root()
+        return Hessian(none, none, none, none.T)
 
     def hessian_root(self) -> FloatArray:
         return np.zeros((len(self.frame.arms), 0))

@@ -19,6 +19,7 @@ from optdesign.solvers.path import Path, is_tall
 MAX_ENTRIES = 250_000_000  # in one matrix of a step, which keeps a few of them
 _MAX_STEPS = 300
 _PATIENCE = 15  # steps without progress before we stop
+_LAG = 10.0  # a gap this many times the complementarity blames the witness
 _ROUNDING = 3e-12  # a gap that rounding alone can explain
 
 
@@ -53,11 +54,12 @@ def _follow(path: Path, tol: float, clock: Clock, is_bold: bool) -> tuple[float,
     best, least, mark, stalled = path.snapshot(), math.inf, math.inf, 0
     for _ in range(_MAX_STEPS):
         gap = path.linearise()
-        if gap > 2 * path.total and path.level.lag():
+        if gap > _LAG * path.total and path.level.lag():
             gap = path.linearise()
         if gap < least:
             best, least = path.snapshot(), gap
-        mark, stalled = (least, 0) if least < 0.9 * mark else (mark, stalled + 1)
+        standing = least + path.total + np.abs(path.missed).max()
+        mark, stalled = (standing, 0) if standing < 0.9 * mark else (mark, stalled + 1)
         if gap <= tol or stalled > _PATIENCE * (1 if is_bold else 3) or clock.is_out:
             break
         if not (path.step(gap, tol, is_bold) or path.level.catch_up()):
@@ -66,4 +68,4 @@ def _follow(path: Path, tol: float, clock: Clock, is_bold: bool) -> tuple[float,
     return least, Iterate(weights / weights.sum(), witness @ basis.T, prices)
 
 
-NEWTON = Solver("newton", newton, spare=100, few=40)
+NEWTON = Solver("newton", newton, spare=30, few=40)

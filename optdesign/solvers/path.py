@@ -52,7 +52,8 @@ class Path:
             self.runs = 1 / (self.costs @ weights)
             weights *= self.runs
         room = self.caps * self.runs - weights[self.capped]
-        spare = np.maximum(self.rows[: region.inequalities, :count] @ weights, gap * weights.sum())
+        spare = np.abs(self.rows[: region.inequalities, :count] @ weights)
+        spare = np.maximum(spare, gap * weights.sum())
         slack = np.concatenate([weights, room, spare])
         self.basis = frame.whitener(weights)
         kind = MatrixLevel if frame.objective.curvature is None else Terms

@@ -13,7 +13,7 @@ from optdesign.linalg import largest, squares_after, whitener
 from optdesign.region import Region, filled
 from optdesign.solvers.interface import Guess
 
-_POOL = 20  # the updates start on this many times the working set
+_POOL = 10  # the updates start on this many times the working set
 _MOMENTUM = 0.6
 _UPDATES = 14
 _SHRINK = 1.35  # each update keeps this many times fewer arms and terms
@@ -57,7 +57,7 @@ def seed(setting: Setting, start: FloatArray | None, few: int) -> tuple[IntArray
         kept = np.union1d(kept, largest(start, min(int(np.count_nonzero(start)), wanted_arms)))
     pool = _Pool(np.arange(count), weights, *_worst(frame, basis, _POOL * wanted_terms), basis)
     if count > 2 * _POOL * wanted_arms:
-        for rounds in (_UPDATES // 2, _UPDATES):
+        for rounds in (_UPDATES // 3, _UPDATES):
             pool = _screened(frame, pool, kept, _POOL * wanted_arms // 2)
             pool = _updated(frame, pool, kept, wanted_arms, wanted_terms, rounds)
     elif count > wanted_arms or len(pool.terms) > wanted_terms:
@@ -127,7 +127,7 @@ def _updated(
 
 def _best(merits: FloatArray, count: int) -> IntArray:
     """Return about the best ``count``. Among near equals, chance keeps them from clustering."""
-    return largest(merits * np.resize(_LUCK, len(merits)), count)
+    return largest(merits * _LUCK.take(np.arange(len(merits)), mode="wrap"), count)
 
 
 def _scores(frame: Frame, basis: FloatArray, roots: FloatArray, shares: FloatArray) -> FloatArray:

@@ -20,7 +20,7 @@ _FIRST = 0.03  # the gap to which the first round is solved
 _TIGHTEN = 0.01  # a later round is solved to this share of the last gap
 _REACH = 0.15
 _GROW = 0.3
-_ADD = 0.5  # batches added in a round
+_ADD = 0.35  # batches added in a round
 _SAMPLE = 10  # candidates looked at for each one that is added
 
 
@@ -72,7 +72,7 @@ def solve_on_working_sets(
 ) -> Outcome:
     """Run ``solver`` until the whole frame's gap is well below ``tol``, or nothing is left."""
     tol = max(min(tol, 1e-3) / solver.spare, 1e-13)
-    frame, finest = setting.frame, tol / 2
+    frame, finest = setting.frame, 0.8 * tol
     first_arms, first_terms, guess = seed(setting, start, solver.few)
     arms, terms = _Members(first_arms, setting.anchor), _Members(first_terms, first_terms[:0])
     is_whole = len(first_arms) == len(frame.arms) and len(first_terms) == len(frame.objective)
@@ -98,11 +98,16 @@ def solve_on_working_sets(
         guess, excess = _exchange(
             frame, part, iterate, basis, scores, worst, arms, terms, min(gap, 1.0), accuracy
         )
-        if excess <= finest / 4 and accuracy <= finest:
+        if excess <= 0.2 * tol and accuracy <= finest:
             break
-        if excess < accuracy and (accuracy < 1e-2 or excess <= 0):
-            accuracy = finest
-        accuracy = max(finest, min(accuracy, _TIGHTEN * gap, gap**2), _TIGHTEN**2 * excess)
+        # A loose solve hides the terms that bind once small weights vanish, so it takes a tighter
+        # one to show that the working set is nearly right.
+        goal = (
+            0.0
+            if excess < accuracy < _TIGHTEN
+            else min(accuracy, _TIGHTEN * gap, max(gap**2, accuracy**3))
+        )
+        accuracy = max(finest, goal, min(_TIGHTEN**2 * excess, _FIRST))
     assert best is not None
     return Outcome(*best, highest)
 
@@ -151,7 +156,7 @@ def _exchange(
     count = int(_ADD * size + grow * (values > (1 - reach) * values.max()).sum())
     chosen = _chosen(term_slack, reach, count, term_vectors, roots[largest(multipliers, size), 0])
     stays = arms.renew(own_slack > np.maximum(reach, 3 * len(shares) * shares), new_arms)
-    is_idle = 1 - values / values.max() > np.maximum(2 * reach, 3 * len(values) * multipliers)
+    is_idle = 1 - values / values.max() > np.maximum(4 * reach, 3 * len(values) * multipliers)
     multipliers = np.append(
         multipliers[terms.renew(is_idle, others[chosen])], np.zeros(len(chosen))
     )
@@ -183,5 +188,5 @@ def _chosen(
         return ranked[: min(count, 3 * violated + 10)]
     ranked = ranked[slack[ranked] < 0]
     nearest = (np.square(vectors(ranked) @ members.T) / (squares(members) + 1e-300)).argmax(axis=1)
-    leaders = np.sort(np.unique(nearest, return_index=True)[1])[: count // 2]
+    leaders = np.sort(np.unique(nearest, return_index=True)[1])[:count]
     return np.append(ranked[leaders], np.delete(ranked, leaders)[: count - len(leaders)])

@@ -38,9 +38,8 @@ def main(count=2200, solver="newton", every=0):
     by_family = defaultdict(list)
     for seed, result in enumerate(results):
         by_family[families.FAMILIES[seed % len(families.FAMILIES)].__name__].append(result)
-    print(
-        "| Family | Problems | Largest gap | Compared with a proof | Faults |\n|---|---|---|---|---|"
-    )
+    print("| Family | Problems | Largest gap | Compared with a proof | Faults |")
+    print("|---|---|---|---|---|")
     for name, rows in by_family.items():
         _, gaps, proofs, faults = zip(*rows, strict=True)
         counts = f"{proofs.count('proved')} | {sum(map(bool, faults))}"

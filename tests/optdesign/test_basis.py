@@ -94,3 +94,11 @@ def test_least_squares_with_no_pulls_estimates_only_zero():
     assert fit.variance([[0, 0], [1, 0]]).tolist() == [0, np.inf]
     with pytest.raises(od.InputError, match="count of 0"):
         od.least_squares(np.eye(2), [0, 1], [1, 1])
+
+
+def test_a_difference_of_close_arms_stays_in_their_span():
+    arms = np.outer([1.0, 1.001, -0.3], np.random.default_rng(0).normal(size=4))
+    design = od.solve(od.Problem(arms, od.C(arms[1] - arms[0])))
+    assert design.value == pytest.approx((0.001 / 1.001) ** 2, rel=1e-8)
+    with pytest.raises(od.NotEstimableError):
+        od.solve(od.Problem(arms, od.C(arms[0] + [1e-10, 0, 0, 0])))

@@ -86,6 +86,10 @@ def test_a_sample_of_the_sweep_meets_tol(family, options):
         families.check(od.solve(families.problem(seed, options), solver="newton"))
 
 
+def test_a_start_far_outside_a_narrow_region_still_converges():
+    families.check(od.solve(families.problem(5343, options=True), solver="newton"))
+
+
 def test_the_sweep_notices_a_wrong_design():
     design = od.solve(families.problem(0), solver="newton")
     uniform = np.ones(len(design.weights)) / len(design.weights)
