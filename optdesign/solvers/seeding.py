@@ -19,6 +19,7 @@ _UPDATES = 14
 _SHRINK = 1.35  # each update keeps this many times fewer arms and terms
 _ARMS, _TERMS = 1.5, 0.7  # the first working set, in batches
 _PER_RANK = 5
+_PER_ARM = 2
 _LUCK = (1 - np.random.default_rng(0).random(4099)) ** -0.3
 
 
@@ -38,6 +39,11 @@ def batch(rank: int) -> int:
     return min(rank * (rank + 1) // 2, _PER_RANK * rank) + 10
 
 
+def term_batch(frame: Frame) -> int:
+    """Return the same for terms: an optimum needs no more of them than there are arms."""
+    return min(batch(frame.rank), _PER_ARM * len(frame.arms) + 10)
+
+
 def first_arms(rank: int, region: Region, few: int) -> int:
     """Return how many arms the first working set should hold, if there are so many."""
     filled = 0 if region.caps is None else int(1.5 / region.caps.mean())
@@ -49,7 +55,7 @@ def seed(setting: Setting, start: FloatArray | None, few: int) -> tuple[IntArray
     frame = setting.frame
     count, costs = len(frame.arms), frame.region.costs
     wanted_arms = first_arms(frame.rank, frame.region, few)
-    wanted_terms = max(int(_TERMS * batch(frame.rank)), few)
+    wanted_terms = max(int(_TERMS * term_batch(frame)), few)
     weights, basis, kept = 1 / (count * costs), np.eye(frame.rank), setting.anchor
     if start is not None:
         weights = 0.99 * start / (costs @ start) + 0.01 * weights

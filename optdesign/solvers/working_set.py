@@ -13,7 +13,7 @@ from optdesign.frame import Frame, Setting
 from optdesign.inputs import FloatArray, IntArray
 from optdesign.linalg import largest, spread, squares
 from optdesign.solvers.interface import Clock, Guess, Solver
-from optdesign.solvers.seeding import batch, seed
+from optdesign.solvers.seeding import batch, seed, term_batch
 
 _MAX_ROUNDS = 300
 _FIRST = 0.03  # the gap to which the first round is solved
@@ -85,7 +85,7 @@ def solve_on_working_sets(
         highest = max(highest, lower)
         basis = part.whitener(iterate.weights)
         worst = frame.objective.worst(
-            basis, _SAMPLE * batch(frame.rank), part.objective.worst(basis, 1)[1].max()
+            basis, _SAMPLE * term_batch(frame), part.objective.worst(basis, 1)[1].max()
         )
         gap = abs(worst[1].max() / highest - 1) if highest > 0 else math.inf
         gap += part.region.violation(iterate.weights)[0]
@@ -153,7 +153,8 @@ def _exchange(
         lambda at: frame.arms[at] @ basis,
         whitened.arms[largest(shares, size)],
     )
-    count = int(_ADD * size + grow * (values > (1 - reach) * values.max()).sum())
+    binding = min((values > (1 - reach) * values.max()).sum(), 2 * len(shares))
+    count = int(_ADD * term_batch(frame) + grow * binding)
     chosen = _chosen(term_slack, reach, count, term_vectors, roots[largest(multipliers, size), 0])
     stays = arms.renew(own_slack > np.maximum(reach, 3 * len(shares) * shares), new_arms)
     is_idle = 1 - values / values.max() > np.maximum(4 * reach, 3 * len(values) * multipliers)
@@ -188,5 +189,7 @@ def _chosen(
         return ranked[: min(count, 3 * violated + 10)]
     ranked = ranked[slack[ranked] < 0]
     nearest = (np.square(vectors(ranked) @ members.T) / (squares(members) + 1e-300)).argmax(axis=1)
-    leaders = np.sort(np.unique(nearest, return_index=True)[1])[:count]
-    return np.append(ranked[leaders], np.delete(ranked, leaders)[: count - len(leaders)])
+    leaders = np.sort(np.unique(nearest, return_index=True)[1])[: count * 3 // 4]
+    rest = np.delete(ranked, leaders)
+    room = count - len(leaders)
+    return np.append(ranked[leaders], rest[spread(-slack[rest], room, 0.0)] if room else rest[:0])
