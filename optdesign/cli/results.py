@@ -38,10 +38,17 @@ def show_allocation(arms: Arms, **amounts: Any) -> None:
     if anonymous and (arms.table.rows[shown] != shown + 1).any():
         columns[arms.unused_name("row")] = arms.table.rows[shown].tolist()
     for name, values in amounts.items():
-        columns[arms.unused_name(name)] = np.asarray(values)[shown].tolist()
+        columns[arms.unused_name(name)] = [
+            _short(cell) for cell in np.asarray(values)[shown].tolist()
+        ]
     shell.show_table(columns, limit=None)
     if len(support) > len(shown):
         shell.say(f"… and {len(support) - len(shown):,} arms with less; --json lists all.")
+
+
+def _short(amount: float) -> float:
+    """Keep five digits of a weight: the gap bounds the value, and says less about the weights."""
+    return float(f"{amount:.5g}") if isinstance(amount, float) else amount
 
 
 def check_outputs(source: Source, table: str | None, plot: str | None) -> None:

@@ -104,7 +104,9 @@ class _Working:
             shares = point.primal[: len(self.arms)]
             weights = shares / self.costs
             weights = (decimal(weight, digits) for weight in weights / weights.sum())
-            idle = shares < np.minimum(point.multipliers[: len(shares)], point.target * 10**6)
+            # An idle arm's weight is the barrier's over its slack, and that may be small too.
+            crumb = max(point.target * 10**6, point.target ** (arb(2) / 3))
+            idle = shares < np.minimum(point.multipliers[: len(shares)], crumb)
             return Estimate(
                 dict(zip(self.arms, weights, strict=True)),
                 frozenset(np.array(self.arms)[idle].tolist()),

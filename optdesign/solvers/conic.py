@@ -150,7 +150,7 @@ def _solve(program: Any, solver: str, form: str, tol: float, clock: Clock) -> No
 def _options(solver: str, tol: float, seconds: float) -> dict[str, Any]:
     seconds = min(max(seconds, 1e-3), 1e9)
     if solver == "CLARABEL":
-        tight = max(tol / 10, 1e-13)
+        tight = max(tol / 1000, 1e-13)  # its weights are only as good as the root of its gap
         return {
             "tol_gap_abs": tight,
             "tol_gap_rel": tight,

@@ -16,6 +16,11 @@ def xy_directions(arms):
     return arms[first] - arms[second]
 
 
+def _scaled(directions):
+    """Unscaled, the directions of ρ* cost SCS a hundred times the iterations."""
+    return directions / np.linalg.norm(directions, axis=1).max()
+
+
 def _information(arms, weights):
     d = arms.shape[1]
     outer = np.einsum("ia,ib->abi", arms, arms).reshape(d * d, -1)
@@ -24,6 +29,7 @@ def _information(arms, weights):
 
 def textbook_cvxpy(arms, directions):
     """One ``matrix_frac`` for each direction, and cvxpy's default solver."""
+    directions = _scaled(directions)
     weights = cp.Variable(len(arms), nonneg=True)
     information = arms.T @ cp.diag(weights) @ arms
     worst = cp.max(cp.hstack([cp.matrix_frac(y, information) for y in directions]))
@@ -34,7 +40,7 @@ def textbook_cvxpy(arms, directions):
 def expert_cvxpy(arms, directions, max_weight=None, constraint=None):
     """One semidefinite block for all the directions, scaled, and Clarabel."""
     n, d = arms.shape
-    directions = directions / np.linalg.norm(directions, axis=1).max()
+    directions = _scaled(directions)
     weights, worst = cp.Variable(n, nonneg=True), cp.Variable()
     covariance = cp.Variable((d, d), symmetric=True)
     forms = np.einsum("ja,jb->jab", directions, directions).reshape(len(directions), -1)

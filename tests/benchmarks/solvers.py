@@ -9,6 +9,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+from cvxpy import SolverError
 from scipy.optimize import LinearConstraint
 
 import optdesign as od
@@ -26,7 +27,11 @@ def compare(name, make, label, baseline, **options):
     """Time building and solving a problem, and a baseline that returns weights for it."""
     design, found = od.solve(make(), **options), []
     ours = seconds(lambda: od.solve(make(), **options))
-    theirs = seconds(lambda: found.append(baseline()))
+    try:
+        theirs = seconds(lambda: found.append(baseline()))
+    except SolverError:
+        print(f"| {name} | {ours:.2g} | {design.gap:.0e} | {label} | fails | | |")
+        return
     excess = od.evaluate(design.problem, found[-1]) / design.lower - 1
     print(
         f"| {name} | {ours:.2g} | {design.gap:.0e} | {label} | {theirs:.2g} | {excess:.0e} "

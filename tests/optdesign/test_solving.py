@@ -209,3 +209,10 @@ except KeyboardInterrupt:
         [sys.executable, "-c", script], capture_output=True, text=True, timeout=120
     )
     assert done.stdout.endswith("interrupted\n"), done.stderr
+
+
+def test_cvxpy_weights_are_right_to_the_digits_that_are_printed():
+    # Elfving: the one binding direction is (4, 3.5) up to signs, and the weights follow it.
+    design = od.rho_star([[1, 0], [0, 1], ["0.8", "0.3"]], [1, 1])
+    assert design.solver == "CLARABEL"
+    assert design.weights == pytest.approx([8 / 15, 7 / 15, 0], abs=1e-6)

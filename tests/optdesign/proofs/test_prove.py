@@ -273,3 +273,9 @@ def test_progress_is_reported_and_flints_precision_is_left_alone():
     od.prove(od.Problem(TRIANGLE, od.A()), 50, progress=gaps.append)
     assert 0 <= min(gaps) < 1e-30
     assert ctx.prec == before
+
+
+def test_an_arm_that_is_idle_by_a_hair_gets_no_weight():
+    soare = od.instances.soare(angle=1e-12, digits=60)
+    proof = od.prove(od.Problem(soare.arms, od.RhoStar(soare.theta)), digits=30)
+    assert list(proof.support) == [0, 1]

@@ -1,0 +1,30 @@
+"""Files that version 1 of each format wrote must open in every later release. Never remake them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import bandits
+import optdesign as od
+
+STORED = Path(__file__).with_name("stored")
+
+
+def test_a_stored_proof_still_checks():
+    proof = od.check_proof(STORED / "proof-1-plain.json")
+    assert proof.lower == proof.upper == 121
+
+
+def test_a_stored_proof_with_every_option_still_checks_and_keeps_its_problem():
+    proof = od.check_proof(STORED / "proof-1-options.json")
+    assert len(proof.problem.options) == 5
+    assert od.solve(proof.problem).value == pytest.approx(float(proof.upper), rel=1e-8)
+
+
+def test_a_stored_experiment_keeps_its_results_and_its_waiting_sheet(tmp_path):
+    trial = bandits.Experiment(shutil.copy(STORED / "experiment-1.json", tmp_path))
+    status = trial.status()
+    assert (status.samples, status.batches, status.waiting, status.leader) == (24, 2, 3, "a")
+    trial.record(trial.next(), [0.0] * 12)
+    assert trial.status().samples == 36
