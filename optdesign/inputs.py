@@ -1,6 +1,6 @@
 """Check the numbers that users pass, keeping exact ones exact.
 
-An array that :func:`numbers` returns is read-only, and of one of four kinds: float64; int64;
+An array that :func:`numbers` returns is read-only, and of one of four kinds: floats; int64;
 objects, each a ``Fraction`` or a ``float``; or NumPy strings, each a number as it was typed.
 :func:`rounded` and :func:`rational` read all four.
 """
@@ -58,7 +58,7 @@ def numbers_and_floats(values: Any, name: str, ndim: int) -> tuple[Numbers, Floa
     if kind in "bi":
         array = array.astype(np.int64, order="C")
     elif kind == "f" and array.itemsize <= 8:
-        array = array.astype(np.float64, order="C")
+        array = array.copy()  # single precision stays so, since its rounding is coarser
     elif kind in "UT" and (nearest := _plain_decimals(array)) is not None:
         array = array.copy()
     elif kind in "OUTuf":
@@ -69,8 +69,11 @@ def numbers_and_floats(values: Any, name: str, ndim: int) -> tuple[Numbers, Floa
             array = np.array(cells, object).reshape(array.shape)
     else:
         raise InputError(f"{name} must hold real numbers, but its type is {array.dtype}.")
-    if array.dtype.kind == "f" and not (array.max() <= LARGEST and array.min() >= -LARGEST):
-        at = tuple(np.argwhere(~(np.abs(array) <= LARGEST))[0])
+    if (
+        array.dtype.kind == "f"
+        and not -LARGEST <= float(array.min()) <= float(array.max()) <= LARGEST
+    ):
+        at = tuple(np.argwhere(~(np.abs(array.astype(float)) <= LARGEST))[0])
         _cell(float(array[at]), name, at)
     return frozen(array), rounded(array if nearest is None else nearest)
 
@@ -122,11 +125,18 @@ def rational(array: Numbers) -> Numbers:
 def inexact(array: Numbers) -> NDArray[np.bool_]:
     """Mark the entries that may have been rounded before we saw them: floats that are not whole."""
     if array.dtype.kind == "f":
-        return np.asarray((array != np.rint(array)) | (np.abs(array) > _WHOLE))
+        return np.asarray(
+            (array != np.rint(array)) | (np.abs(array) > np.float64(2 / precision(array)))
+        )
     if array.dtype.kind == "O":
         given = [cell if isinstance(cell, float) else 0.0 for cell in array.flat]
         return inexact(np.array(given).reshape(array.shape))
     return np.zeros(array.shape, bool)
+
+
+def precision(array: Numbers) -> float:
+    """Return the relative rounding of the floats among checked numbers."""
+    return float(np.finfo(array.dtype).eps) if array.dtype.kind == "f" else EPS
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
@@ -158,7 +168,9 @@ def _shaped(values: Any, name: str, ndim: int) -> Numbers:
 
 
 def _is_large(array: FloatArray, values: Any) -> bool:
-    return isinstance(values, list | tuple) and array.size > 0 and np.abs(array).max() > _WHOLE
+    return (
+        isinstance(values, list | tuple) and array.size > 0 and float(np.abs(array).max()) > _WHOLE
+    )
 
 
 def _ragged(values: Any, name: str, ndim: int) -> str:

@@ -80,7 +80,8 @@ class Problem:
                 f"but is {self.criterion!r:.60}."
             )
         self.criterion.check_width(width)
-        if self.max_weight is not None and np.ndim(self.max_weight) == 0:
+        is_list = isinstance(self.max_weight, list | tuple)
+        if self.max_weight is not None and not is_list and np.ndim(self.max_weight) == 0:
             cap = numbers(self.max_weight, "max_weight", 0)
             positive(cap, "max_weight")
             self._set("max_weight", np.broadcast_to(cap, count))

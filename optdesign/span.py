@@ -11,7 +11,7 @@ import scipy.linalg
 from numpy.typing import NDArray
 
 from optdesign.errors import RankError
-from optdesign.inputs import EPS, FloatArray, IntArray
+from optdesign.inputs import EPS, FloatArray, IntArray, precision
 from optdesign.linalg import blocks, squares, triangle
 from optdesign.rows import Rows, Table, from_flint, to_flint
 
@@ -75,6 +75,14 @@ def span_of(parts: Sequence[Rows], strict: bool) -> Span:
     top = spectrum.max(initial=0.0)
     rank = int((spectrum > NOISE * top).sum())
     last = spectrum[rank - 1] / top if rank else 1.0
+    coarse = max(precision(part.table.given) for part in parts)
+    is_blurred = strict and coarse > EPS and last < 4 * coarse
+    if is_blurred and not all(part.table.is_exact for part in parts):
+        raise RankError(
+            "The arms' columns are dependent to within the rounding of their single-precision "
+            "floats, so their rank cannot be told. Compute the arms in float64, or drop the "
+            "dependent columns."
+        )
     if rank == width and last > SOUND:
         return everything(width)
     if all(part.table.is_exact for part in parts):

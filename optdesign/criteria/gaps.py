@@ -8,12 +8,12 @@ from fractions import Fraction
 import numpy as np
 
 from optdesign.errors import InputError, TieError, TooLargeError
-from optdesign.inputs import EPS, FloatArray, IntArray, Numbers, inexact, rational
+from optdesign.inputs import EPS, FloatArray, IntArray, Numbers, inexact, precision, rational
 from optdesign.linalg import blocks
 from optdesign.rows import Rows, Table, from_flint, to_flint
 
 MAX_ENTRIES = 200_000_000
-_ROUNDING = 4 * EPS  # how far a float that was computed may be from the number meant
+_ROUNDINGS = 4  # how far a float that was computed may be from the number meant
 
 
 def gap_directions(items: Table, theta: Numbers, top: int) -> Rows:
@@ -34,7 +34,8 @@ def gap_directions(items: Table, theta: Numbers, top: int) -> Rows:
     rows = Rows(items, np.repeat(leaders, len(others)), np.tile(others, len(leaders)))
     product, error = rows.times(column)
     gaps = product[:, 0]
-    suspects = np.flatnonzero(gaps <= 4 * _ROUNDING * reach.max())
+    rounding = _ROUNDINGS * max(precision(items.given), precision(theta))
+    suspects = np.flatnonzero(gaps <= 4 * rounding * reach.max())
     if suspects.size:
         _refuse_ties(rows.take(suspects), gaps[suspects], column, top)
     return replace(rows, divisors=gaps, divisor_error=error)
@@ -71,10 +72,10 @@ def _refuse_ties(rows: Rows, gaps: FloatArray, theta: Table, top: int) -> None:
     assert rows.first is not None and rows.second is not None
     ends = rows.ends(rows.table.floats)
     difference = np.abs(ends[0] - ends[1])
-    blur = difference * inexact(theta.given).T
+    blur = difference * inexact(theta.given).T * precision(theta.given)
     for end, given in zip(ends, rows.ends(rows.table.given), strict=True):
-        blur += np.abs(end) * inexact(given) * (difference > 0)
-    tied = gaps <= _ROUNDING * (blur @ np.abs(theta.floats[:, 0]))
+        blur += np.abs(end) * inexact(given) * (difference > 0) * precision(given)
+    tied = gaps <= _ROUNDINGS * (blur @ np.abs(theta.floats[:, 0]))
     if not tied.any():
         return
     at = int(np.argmax(tied))

@@ -102,3 +102,14 @@ def test_a_difference_of_close_arms_stays_in_their_span():
     assert design.value == pytest.approx((0.001 / 1.001) ** 2, rel=1e-8)
     with pytest.raises(od.NotEstimableError):
         od.solve(od.Problem(arms, od.C(arms[0] + [1e-10, 0, 0, 0])))
+
+
+def test_single_precision_rounding_is_not_taken_for_rank_or_for_a_gap():
+    rng = np.random.default_rng(0)
+    thin = np.float32(rng.normal(size=(30, 2)))
+    assert_encloses(od.solve(od.Problem(thin, od.G())), 2)
+    assert_encloses(od.solve(od.Problem(np.hstack([thin, 2 * thin]), od.G())), 2)
+    with pytest.raises(od.RankError, match="single-precision"):
+        od.solve(od.Problem(thin @ np.float32(rng.normal(size=(2, 5))), od.G()))
+    with pytest.raises(od.TieError, match="below the precision"):
+        od.rho_star([[1, 1, 0], [0, 0, 1]], np.float32([0.1, 0.2, 0.3]))

@@ -58,6 +58,7 @@ def test_bad_arms_are_named(arms, message):
         (lambda: od.Problem(EYE, od.G(), prior=[[1, 0], [0, -1]], runs=1), "semidefinite"),
         (lambda: od.Problem(EYE, od.G(), prior=[[2, 1], [0, 2]], runs=1), "symmetric"),
         (lambda: od.Problem(EYE, od.G(), costs=[1, 0]), "costs must be positive"),
+        (lambda: od.Problem(EYE, od.G(), max_weight=[[1], [1, 2]]), "max_weight is ragged"),
         (lambda: od.Problem(EYE, od.G(), max_weight=-1), "max_weight must be positive"),
         (lambda: od.Problem(EYE, od.G(), constraints=LinearConstraint([1])), "1 columns"),
         (lambda: od.Problem(EYE, od.G(), constraints=[EYE]), "LinearConstraint"),
