@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import math
-import threading
 import warnings
-from concurrent.futures import Future, wait
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,10 @@ from optdesign.formulation import MAX_COEFFICIENTS, coefficients, pose
 from optdesign.frame import Frame
 from optdesign.inputs import FloatArray
 from optdesign.solvers.interface import Clock, Guess
+from optdesign.solvers.isolation import isolated
 
 _FLOOR = 1e-14  # solvers return zeros and small negative weights, but an iterate is interior
+_LONG = 100_000  # a program with this many coefficients is worth a process of its own
 _GRACE = 0.5  # seconds past the deadline in which a solver may still hand over its iterate
 _SCS_INTERRUPTED = -5
 MAX_RANK = {"CLARABEL": 50}  # it factors a dense matrix with about 2r² rows
@@ -54,7 +55,9 @@ def conic(
         form = forms[attempt // 2 % len(forms)]
         if attempt > 1 and coefficients(frame, form) > 20 * coefficients(frame, forms[0]):
             form = forms[0]
-        found = _attempt(solver, frame, form, weights, attempt % 2 == 1, tol, clock)
+        call = partial(_attempt, solver, frame, form, weights, attempt % 2 == 1, tol, clock)
+        is_long = max(coefficients(frame, form), (form == "sdp") * frame.rank**4) > _LONG
+        found = isolated(call, clock.left + _GRACE) if is_long else call()
         if found is None:
             continue
         lower = lower_bound(frame, frame.objective, found)[0]
@@ -116,7 +119,7 @@ def _attempt(
 
 
 def _solve(program: Any, solver: str, form: str, tol: float, clock: Clock) -> None:
-    """Do what ``program.solve`` does, but heed Ctrl-C and the clock; a failure sets no values."""
+    """Do what ``program.solve`` does, but pass Ctrl-C on; a failure sets no values."""
     import cvxpy as cp
 
     options = _options(solver, tol, clock.left)
@@ -124,22 +127,12 @@ def _solve(program: Any, solver: str, form: str, tol: float, clock: Clock) -> No
         data, chain, inverse = program.get_problem_data(solver, solver_opts=options)
     except cp.SolverError as error:
         raise InputError(f"{solver} cannot solve this {form.upper()}: {error}") from error
-    # Python hears no signal while compiled code runs, so that code gets a thread of its own.
-    answer: Future[Any] = Future()
-
-    def work() -> None:
-        try:
-            answer.set_result(chain.solve_via_data(program, data, solver_opts=options))
-        except BaseException as error:  # a panic in Clarabel is no Exception
-            answer.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    while not wait([answer], timeout=0.1).done:
-        if clock.left < -_GRACE:
-            return
-    if answer.exception() is not None:
+    try:
+        raw = chain.solve_via_data(program, data, solver_opts=options)
+    except BaseException as error:  # a panic in Clarabel is no Exception
+        if isinstance(error, KeyboardInterrupt | SystemExit):
+            raise
         return
-    raw = answer.result()
     if solver == "SCS" and raw["info"]["status_val"] == _SCS_INTERRUPTED:
         raise KeyboardInterrupt  # SCS catches the signal itself
     with warnings.catch_warnings(), contextlib.suppress(cp.SolverError):

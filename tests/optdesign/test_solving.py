@@ -216,3 +216,13 @@ def test_cvxpy_weights_are_right_to_the_digits_that_are_printed():
     design = od.rho_star([[1, 0], [0, 1], ["0.8", "0.3"]], [1, 1])
     assert design.solver == "CLARABEL"
     assert design.weights == pytest.approx([8 / 15, 7 / 15, 0], abs=1e-6)
+
+
+def test_a_large_program_is_solved_in_its_own_process_and_can_be_cut_short():
+    problem = od.Problem(np.random.default_rng(0).normal(size=(25, 18)), od.G())
+    assert_encloses(od.solve(problem, solver="SCS"), 18, TOLS["SCS"])
+    with pytest.raises(od.InputError, match="SCIPY cannot solve"):
+        od.solve(problem, solver="SCIPY")
+    with pytest.raises(od.ConvergenceError, match="time_limit") as caught:
+        od.solve(problem, solver="CLARABEL", time_limit=0.01)
+    assert caught.value.design.lower <= 18 <= caught.value.design.value
