@@ -11,7 +11,7 @@ from optdesign.frame import Frame, Setting
 from optdesign.inputs import FloatArray, IntArray
 from optdesign.linalg import largest, squares_after, whitener
 from optdesign.region import Region, filled
-from optdesign.solvers.interface import Guess
+from optdesign.solvers.interface import Clock, Guess
 
 _POOL = 10  # the updates start on this many times the working set
 _MOMENTUM = 0.6
@@ -50,7 +50,9 @@ def first_arms(rank: int, region: Region, few: int) -> int:
     return max(int(_ARMS * batch(rank)), few) + filled
 
 
-def seed(setting: Setting, start: FloatArray | None, few: int) -> tuple[IntArray, IntArray, Guess]:
+def seed(
+    setting: Setting, start: FloatArray | None, few: int, clock: Clock
+) -> tuple[IntArray, IntArray, Guess]:
     """Return the first arms and terms, and a guess on them."""
     frame = setting.frame
     count, costs = len(frame.arms), frame.region.costs
@@ -65,9 +67,9 @@ def seed(setting: Setting, start: FloatArray | None, few: int) -> tuple[IntArray
     if count > 2 * _POOL * wanted_arms:
         for rounds in (_UPDATES // 3, _UPDATES):
             pool = _screened(frame, pool, kept, _POOL * wanted_arms // 2)
-            pool = _updated(frame, pool, kept, wanted_arms, wanted_terms, rounds)
+            pool = _updated(frame, pool, kept, wanted_arms, wanted_terms, rounds, clock)
     elif count > wanted_arms or len(pool.terms) > wanted_terms:
-        pool = _updated(frame, pool, kept, wanted_arms, wanted_terms, _UPDATES)
+        pool = _updated(frame, pool, kept, wanted_arms, wanted_terms, _UPDATES, clock)
     return pool.arms, pool.terms, Guess(pool.weights, pool.multipliers, 0.3)
 
 
@@ -96,13 +98,21 @@ def _screened(frame: Frame, pool: _Pool, kept: IntArray, count: int) -> _Pool:
 
 
 def _updated(
-    frame: Frame, pool: _Pool, kept: IntArray, wanted_arms: int, wanted_terms: int, rounds: int
+    frame: Frame,
+    pool: _Pool,
+    kept: IntArray,
+    wanted_arms: int,
+    wanted_terms: int,
+    rounds: int,
+    clock: Clock,
 ) -> _Pool:
     """Raise the weights of useful arms and the multipliers of large terms; drop what falls away."""
     arms, weights, terms, multipliers = pool.arms, pool.weights, pool.terms, pool.multipliers
     part, basis, pace = frame.restricted(arms, terms), pool.basis, np.ones(len(arms))
     priority = np.where(np.isin(arms, kept), np.inf, 0)
-    for left in range(rounds - 1, -1, -1):
+    left = rounds
+    while left:
+        left = 0 if clock.is_out else left - 1
         latest = whitener(part.information(weights))
         if latest is None:
             break

@@ -73,7 +73,7 @@ def solve_on_working_sets(
     """Run ``solver`` until the whole frame's gap is well below ``tol``, or nothing is left."""
     tol = max(min(tol, 1e-3) / solver.spare, 1e-13)
     frame, finest = setting.frame, 0.8 * tol
-    first_arms, first_terms, guess = seed(setting, start, solver.few)
+    first_arms, first_terms, guess = seed(setting, start, solver.few, clock)
     arms, terms = _Members(first_arms, setting.anchor), _Members(first_terms, first_terms[:0])
     is_whole = len(first_arms) == len(frame.arms) and len(first_terms) == len(frame.objective)
     accuracy = finest if is_whole else max(_FIRST, finest)

@@ -12,10 +12,10 @@ import numpy as np
 from mabwiser.mab import MAB, LearningPolicy
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
-from tests.benchmarks.timing import seconds
 
 import bandits
 import optdesign as od
+from tests.benchmarks.timing import seconds
 
 BETA, BANDWIDTH = 4.0, 1.0
 INSTANCE = od.instances.sphere(200, 5)
