@@ -121,10 +121,11 @@ def frame_in(problem: Problem, basis: Basis, arms: IntArray | None) -> Frame:
         root, error = rows.times(basis.transform)
         prior = np.concatenate([prior, root * np.sqrt(weights)[:, None]])
         accuracy = max(accuracy, error + prior_error + (8 + basis.rank**0.5) * EPS)
-    objective = problem.criterion.objective(*problem._targets.times(basis.transform), basis)
+    targets, error = problem._targets.times(basis.transform)
+    objective = problem.criterion.objective(targets, error + basis.span.blur, basis)
     region = problem._region if arms is None else problem._region.restricted(arms)
     prior = triangle(prior) if len(prior) > basis.rank else prior
-    return Frame(whitened, prior, objective, region, accuracy)
+    return Frame(whitened, prior, objective, region, accuracy + basis.span.blur)
 
 
 @np.errstate(all="ignore")

@@ -13,7 +13,7 @@ import numpy as np
 from optdesign.bound import feasibility_margin
 from optdesign.criteria import XY, RhoStar
 from optdesign.design import Design
-from optdesign.errors import ConvergenceError, InputError
+from optdesign.errors import ConvergenceError, InputError, RankError
 from optdesign.evaluation import assess, normalised
 from optdesign.feasibility import some_design
 from optdesign.frame import Frame, Setting, setting_of
@@ -91,6 +91,11 @@ def solve(
     if start is not None:
         start = normalised(getattr(start, "weights", start), problem.shape[0], "start")
     design = optimise(problem, solver, tol, clock, start, progress).design
+    if design.gap < 0:
+        raise RankError(
+            "The bounds cross, so rounding in the input decides this answer. Centre and scale the "
+            "factors, drop dependent columns, or pass exact numbers."
+        )
     if design.gap <= tol:
         return design
     if clock.is_out:
@@ -180,6 +185,7 @@ def _bounded(
     weights[working[found.support]] = found.weights
     # What leaks out of the support's span can be estimated with a deviation of its length.
     upper = (math.sqrt(assess(problem, weights).upper) + found.leak) ** 2
+    upper *= 1 + 2 * (1 + setting.basis.rank**0.5) * setting.basis.span.blur
     return weights, upper * (
         1 + feasibility_margin(outcome.part, outcome.iterate, weights[working])
     )

@@ -34,6 +34,7 @@ class Span:
     doubt: FloatArray | None = None
     is_exact: bool = False
     scale: FloatArray | float = 1.0  # the sizes of the columns
+    blur: float = 0.0  # how much, relatively, the vectors depend on which columns were kept
 
     def residuals(self, rows: Rows) -> FloatArray:
         """Return how far each row breaks each relation: zero where that is mere rounding."""
@@ -132,7 +133,8 @@ def _numerical_span(
     # A direction that was computed from the arms may also have lost digits to cancellation.
     doubt = np.hstack([noise * inverse, SOUND * np.eye(rank)]) / scale[columns, None]
     doubt *= np.sqrt(squares(relations.T).max())
-    return Span(columns, Table(relations / scale[:, None]), doubt, scale=scale)
+    blur = (spectrum[rank] + EPS * spectrum[0]) / spectrum[rank - 1] if len(spectrum) > rank else 0
+    return Span(columns, Table(relations / scale[:, None]), doubt, scale=scale, blur=float(blur))
 
 
 def _exact_span(parts: Sequence[Rows], is_exact: bool) -> Span:

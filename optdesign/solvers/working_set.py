@@ -18,8 +18,8 @@ from optdesign.solvers.seeding import batch, seed, term_batch
 _MAX_ROUNDS = 300
 _FIRST = 0.03  # the gap to which the first round is solved
 _TIGHTEN = 0.01  # a later round is solved to this share of the last gap
-_REACH = 0.15
-_GROW = 0.3
+_REACH = 0.15  # a slack within this many roots of the error counts as nearly binding
+_GROW = 0.3  # added in a round, for each member that nearly binds
 _ADD = 0.35  # batches added in a round
 _SAMPLE = 10  # candidates looked at for each one that is added
 
@@ -102,11 +102,9 @@ def solve_on_working_sets(
             break
         # A loose solve hides the terms that bind once small weights vanish, so it takes a tighter
         # one to show that the working set is nearly right.
-        goal = (
-            0.0
-            if excess < accuracy < _TIGHTEN
-            else min(accuracy, _TIGHTEN * gap, max(gap**2, accuracy**3))
-        )
+        goal = min(accuracy, _TIGHTEN * gap, max(gap**2, accuracy**3))
+        if excess < accuracy < _TIGHTEN:
+            goal = finest
         accuracy = max(finest, goal, min(_TIGHTEN**2 * excess, _FIRST))
     assert best is not None
     return Outcome(*best, highest)

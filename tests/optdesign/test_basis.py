@@ -6,7 +6,7 @@ import pytest
 import optdesign as od
 from optdesign.inputs import numbers
 from optdesign.rows import Rows, Table
-from tests.reference import assert_encloses, exact_variance
+from tests.reference import assert_encloses, assert_overlap, exact_variance
 
 exactly = np.vectorize(Fraction, otypes=[object])
 
@@ -113,3 +113,12 @@ def test_single_precision_rounding_is_not_taken_for_rank_or_for_a_gap():
         od.solve(od.Problem(thin @ np.float32(rng.normal(size=(2, 5))), od.G()))
     with pytest.raises(od.TieError, match="below the precision"):
         od.rho_star([[1, 1, 0], [0, 0, 1]], np.float32([0.1, 0.2, 0.3]))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_bounds_allow_for_the_rounding_that_a_numerical_rank_drops(seed):
+    rng = np.random.default_rng(seed)
+    thin = rng.normal(size=(30, 3))
+    arms = thin @ (np.logspace(0, -5, 3)[:, None] * rng.normal(size=(3, 6)))
+    designs = [od.solve(od.Problem(x, od.C(x[0] - x[1])), solver="newton") for x in (thin, arms)]
+    assert_overlap(*designs)
