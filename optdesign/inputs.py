@@ -25,6 +25,7 @@ Numbers = NDArray[Any]
 
 EPS = float(np.finfo(float).eps)
 LARGEST = 1e100  # squares and their sums must stay inside the range of a float
+MAX_ENTRIES = 200_000_000  # in the arms, or in any matrix of directions
 _WHOLE = 2.0**53  # below this, a whole float cannot be a rounded whole number
 _HUGE_EXPONENT = re.compile(r"[eE][+-]?0*[1-9][\d_]{4}")
 _SHAPES = {0: "a number", 1: "a vector of numbers", 2: "a matrix with one row for each vector"}

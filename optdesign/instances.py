@@ -11,11 +11,9 @@ from typing import Any
 import numpy as np
 
 from optdesign.errors import InputError, TooLargeError
-from optdesign.inputs import Numbers, floats, frozen, numbers, positive, whole
+from optdesign.inputs import MAX_ENTRIES, Numbers, floats, frozen, numbers, positive, whole
 
 __all__ = ["Instance", "many_arms", "multivariate", "soare", "sphere", "transductive"]
-
-_MAX_ENTRIES = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,8 +134,8 @@ def _instance(arms: Numbers, theta: Numbers, items: Numbers | None = None) -> In
 
 
 def _check_size(count: int, width: int) -> None:
-    if count * width > _MAX_ENTRIES:
-        raise TooLargeError(f"The instance would be past the limit of {_MAX_ENTRIES:,} entries.")
+    if count * width > MAX_ENTRIES:
+        raise TooLargeError(f"The instance would be past the limit of {MAX_ENTRIES:,} entries.")
 
 
 def _on_circle(angle: Any) -> tuple[float, float]:

@@ -11,13 +11,21 @@ import numpy as np
 from optdesign.basis import Weighted
 from optdesign.criteria import Criterion
 from optdesign.errors import InputError, TooLargeError
-from optdesign.inputs import floats, frozen, numbers, numbers_and_floats, per_arm, positive, rounded
+from optdesign.inputs import (
+    MAX_ENTRIES,
+    floats,
+    frozen,
+    numbers,
+    numbers_and_floats,
+    per_arm,
+    positive,
+    rounded,
+)
 from optdesign.prior import prior_rows
 from optdesign.region import Region, region_of
 from optdesign.rows import Rows, Table
 
 MAX_COLUMNS = 5_000
-MAX_ENTRIES = 200_000_000
 _OPTIONS = ("max_weight", "constraints", "costs", "prior", "prior_counts")
 
 

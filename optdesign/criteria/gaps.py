@@ -8,11 +8,19 @@ from fractions import Fraction
 import numpy as np
 
 from optdesign.errors import InputError, TieError, TooLargeError
-from optdesign.inputs import EPS, FloatArray, IntArray, Numbers, inexact, precision, rational
+from optdesign.inputs import (
+    EPS,
+    MAX_ENTRIES,
+    FloatArray,
+    IntArray,
+    Numbers,
+    inexact,
+    precision,
+    rational,
+)
 from optdesign.linalg import blocks
 from optdesign.rows import Rows, Table, from_flint, to_flint
 
-MAX_ENTRIES = 200_000_000
 _ROUNDINGS = 4  # how far a float that was computed may be from the number meant
 
 
