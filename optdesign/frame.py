@@ -26,7 +26,7 @@ from optdesign.region import Region
 from optdesign.rows import Rows
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # not frozen, which would slow the making of one at every step
 class Frame:
     """Arms, a root of the prior, the objective and the region, all in one basis.
 
@@ -47,12 +47,13 @@ class Frame:
         """Return the problem on some of the arms and some of the terms."""
         objective = self.objective if terms is None else self.objective.restricted(terms)
         region = self.region.restricted(arms)
-        return Frame(self.arms[arms], self.prior, objective, region, self.accuracy)
+        return Frame(self.arms.take(arms, axis=0), self.prior, objective, region, self.accuracy)
 
     def transformed(self, matrix: FloatArray) -> Frame:
         """Return the problem for the arms ``x @ matrix``."""
         objective = self.objective.transformed(matrix)
-        return Frame(self.arms @ matrix, self.prior @ matrix, objective, self.region, self.accuracy)
+        arms, prior = self.arms.dot(matrix), self.prior.dot(matrix)
+        return Frame(arms, prior, objective, self.region, self.accuracy)
 
     def rescaled(self, factor: float) -> Frame:
         """Return the problem with its criterion multiplied by ``factor``."""
@@ -60,17 +61,17 @@ class Frame:
 
     def value(self, weights: FloatArray) -> float:
         """Return the criterion at weights whose information is invertible."""
-        return float(self.objective.worst(self.whitener(weights), 1)[1].max())
+        return self.objective.value(self.whitener(weights))
 
     def information(self, weights: FloatArray) -> FloatArray:
         """Return A for one unit of cost."""
-        matrix = gram(self.arms, weights / (self.region.costs @ weights))
-        return matrix + self.prior.T @ self.prior if len(self.prior) else matrix
+        matrix = gram(self.arms, weights / self.region.costs.dot(weights))
+        return matrix + self.known if len(self.prior) else matrix
 
     def root(self, weights: FloatArray) -> FloatArray:
         """Return rows whose Gram matrix is the information."""
-        shares = np.sqrt(weights / (self.region.costs @ weights))
-        return np.concatenate([self.arms * shares[:, None], self.prior])
+        rows = self.arms * np.sqrt(weights / self.region.costs.dot(weights))[:, None]
+        return np.concatenate([rows, self.prior]) if len(self.prior) else rows
 
     def whitener(self, weights: FloatArray) -> FloatArray:
         """Return T with ``T.T @ A @ T = I``, for weights whose information is invertible."""
@@ -82,8 +83,15 @@ class Frame:
         root = triangle(root) if len(root) > self.rank else root
         error = (self.accuracy + (4 + self.rank**0.5) * EPS) * np.linalg.norm(root)
         scores = (np.sqrt(squares_after(self.arms, root.T)) + error * self.lengths) ** 2
-        known = np.linalg.norm(self.prior @ root.T) + error * np.linalg.norm(self.prior)
+        known = 0.0
+        if len(self.prior):
+            known = np.linalg.norm(self.prior @ root.T) + error * np.linalg.norm(self.prior)
         return self.region.reduced(scores, prices), float(known**2)
+
+    @cached_property
+    def known(self) -> FloatArray:
+        """The prior's information."""
+        return self.prior.T @ self.prior
 
     @cached_property
     def lengths(self) -> FloatArray:
@@ -133,7 +141,7 @@ def checked_value(problem: Problem, frame: Frame, whitener: FloatArray) -> float
     """Return the criterion at the design with this whitener, unless floats cannot carry it."""
     value = 0.0
     if frame.rank and len(frame.objective):
-        value = float(frame.objective.worst(whitener, 1)[1].max())
+        value = frame.objective.value(whitener)
     if not 1e-200 < value < 1e200 and (value != 0 or problem._targets.is_nonzero()):
         raise InputError(
             "The criterion's value is outside the range from 1e-200 to 1e200. Change the units of "
@@ -195,4 +203,4 @@ def _spanning(frame: Frame) -> IntArray:
             break
         rest = rest @ np.linalg.qr(vectors[order[:found] - 1].T, mode="complete")[0][:, found:]
         left = squares_after(frame.arms, rest) / frame.region.costs
-    return np.unique(chosen) if chosen.size else np.zeros(1, int)
+    return np.sort(chosen) if chosen.size else np.zeros(1, int)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from optdesign.inputs import FloatArray, IntArray
@@ -14,6 +15,8 @@ BLOCK = 2**16  # entries in a block of rows: it stays in the processor's cache
 
 def blocks(count: int, width: int) -> list[slice]:
     """Cut ``count`` rows of ``width`` entries into cache-sized blocks."""
+    if count * width <= BLOCK:
+        return [slice(0, count)] if count else []
     step = max(BLOCK // max(width, 1), 512)
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
@@ -25,20 +28,31 @@ def squares(rows: FloatArray) -> FloatArray:
 
 def inner(first: FloatArray, second: FloatArray) -> FloatArray:
     """Return the inner product of each pair of blocks, for two arrays of shape (m, k, r)."""
-    return np.einsum("jkr,jkr->j", first, second)
+    return np.vecdot(first.reshape(len(first), -1), second.reshape(len(first), -1))
+
+
+def most(values: FloatArray) -> float:
+    """Return ``values.max()``, in a quarter of the time on a short vector."""
+    return values[values.argmax()]
+
+
+def least(values: FloatArray) -> float:
+    """Return ``values.min()``, likewise."""
+    return values[values.argmin()]
 
 
 def squares_after(rows: FloatArray, matrix: FloatArray) -> FloatArray:
     """Return the squared length of each row of ``rows @ matrix``, without storing the product."""
-    if rows.size <= BLOCK:
-        return squares(rows @ matrix)
-    return np.concatenate([squares(rows[part] @ matrix) for part in blocks(*rows.shape)])
+    if rows.size > BLOCK and len(parts := blocks(*rows.shape)) > 1:
+        return np.concatenate([squares_after(rows[part], matrix) for part in parts])
+    columns = matrix.T.dot(rows.T)  # summing down long columns is quicker than along short rows
+    return np.einsum("ij,ij->j", columns, columns)
 
 
 def gram(rows: FloatArray, weights: FloatArray) -> FloatArray:
     """Return the sum of ``weights[i] * outer(rows[i], rows[i])``."""
     if rows.size <= BLOCK:
-        return (rows.T * weights) @ rows
+        return (rows.T * weights).dot(rows)
     total = np.zeros((rows.shape[1], rows.shape[1]))
     for part in blocks(*rows.shape):
         root = rows[part] * np.sqrt(weights[part])[:, None]
@@ -63,24 +77,28 @@ def triangle(rows: FloatArray) -> FloatArray:
     """Return at most d rows with the same Gram matrix as ``rows``: the R of its QR factors."""
     if not rows.size:
         return rows[:0]
-    parts = blocks(*rows.shape)
-    if len(parts) > 1 and parts[0].stop > 2 * rows.shape[1]:
+    parts, width = blocks(*rows.shape), rows.shape[1]
+    if len(parts) > 1 and parts[0].stop > 2 * width:
         return triangle(np.concatenate([triangle(rows[part]) for part in parts]))
-    width = rows.shape[1]
     top = lapack.dgeqrf(rows, lwork=64 * width)[0][:width]
-    return top * (np.arange(len(top))[:, None] <= np.arange(width))
+    return top * _upper_half(width)[: len(top)]
+
+
+@lru_cache(maxsize=4)
+def _upper_half(size: int) -> NDArray[np.bool_]:
+    return np.tri(size, dtype=bool).T
 
 
 def largest(values: FloatArray, count: int) -> IntArray:
     """Return the indices of the ``count`` largest values, in no particular order."""
     if count >= len(values):
         return np.arange(len(values))
-    return np.argpartition(values, -count)[-count:]
+    return np.array([values.argmax()]) if count == 1 else values.argpartition(-count)[-count:]
 
 
 def spread(values: FloatArray, count: int, floor: float) -> IntArray:
     """Return ``count`` indices: of the largest values, and evenly of the others above ``floor``."""
-    above = np.flatnonzero(values > floor)
+    above = (values > floor).nonzero()[0]
     if len(above) <= count:
         return largest(values, count)
     return np.union1d(

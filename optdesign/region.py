@@ -9,11 +9,12 @@ import numpy as np
 
 from optdesign.errors import InfeasibleError
 from optdesign.inputs import EPS, FloatArray, IntArray, Numbers, rounded
+from optdesign.linalg import most
 
 FEASIBLE = 1e-13  # our designs meet each constraint to this, relative to the terms that it sums
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Region:
     """Weights w ≥ 0 with ``w <= caps * sum(w)`` and ``rows @ w <= 0``, the last few being equal.
 
@@ -50,7 +51,7 @@ class Region:
         An arm is worth adding if its score exceeds ``ceiling * cost + margin``.
         """
         if self.caps is None:
-            return float((scores / self.costs).max()), 0.0
+            return float(most(scores / self.costs)), 0.0
         ratio = float((scores / self.costs).min())
         while True:  # Dinkelbach's iteration ends, since it visits each vertex at most once
             gains = scores - ratio * self.costs
@@ -126,12 +127,16 @@ def region_of(
     count: int, max_weight: Numbers | None, constraints: tuple[Any, ...], costs: Numbers | None
 ) -> Region:
     """Return the region that a problem's options describe."""
+    each = np.ones(count) if costs is None else rounded(costs)
     caps = None if max_weight is None else np.minimum(rounded(max_weight), 1)
     if caps is not None and caps.sum() < 1 - FEASIBLE:
         raise InfeasibleError(
             f"The problem is infeasible: max_weight allows a total weight of {caps.sum():.12g}, "
             "and the weights must sum to 1."
         )
+    caps = None if caps is None or caps.min() == 1 else caps
+    if not constraints:
+        return Region(each, caps, np.zeros((0, count)))
     below: dict[str, FloatArray] = {}
     equal: dict[str, FloatArray] = {}
     for at, constraint in enumerate(constraints):
@@ -151,13 +156,8 @@ def region_of(
                 below[f"the lower bound of {name}"] = low - row
     _merge_opposites(below, equal)
     rows = np.array([*below.values(), *equal.values()]).reshape(-1, count)
-    return Region(
-        np.ones(count) if costs is None else rounded(costs),
-        None if caps is None or caps.min() == 1 else caps,
-        rows / np.abs(rows).max(axis=1, keepdims=True),
-        len(below),
-        (*below, *equal),
-    )
+    rows /= np.abs(rows).max(axis=1, keepdims=True)
+    return Region(each, caps, rows, len(below), (*below, *equal))
 
 
 def _merge_opposites(below: dict[str, FloatArray], equal: dict[str, FloatArray]) -> None:

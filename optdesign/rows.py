@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optdesign.inputs import EPS, FloatArray, IntArray, Numbers, inexact, rounded
-from optdesign.linalg import blocks, squares
+from optdesign.linalg import blocks, most, squares
 
 ACCURACY = 2e-13  # the relative error allowed in each row of a product
 
@@ -121,18 +121,18 @@ class Rows:
         product = np.empty((len(self), right.shape[1]))
         unit = (2 + self.width**0.5 / 4) * EPS
         reach = unit * np.hypot.reduce(right, axis=1, initial=0.0)
-        lossy = self.table.lossy.any()
+        lossy = self.table.given.dtype.kind != "f" and self.table.lossy.any()
         worst = unit
-        for part in blocks(len(self), self.width):
+        for part in blocks(len(product), len(right)):
             values = self.floats(part)
             result = np.matmul(values, right, out=product[part])
-            error = _relative((self.sizes(part) if lossy else np.abs(values)) @ reach, result)
-            if error.max() > ACCURACY:
+            error = _relative((self.sizes(part) if lossy else np.abs(values)).dot(reach), result)
+            if most(error) > ACCURACY:
                 again = np.flatnonzero(error > ACCURACY)
                 result[again], error[again] = self._carefully(again + part.start, matrix, reach)
             if self.divisors is not None:
                 result /= self.divisors[part, None]
-            worst = max(worst, error.max())
+            worst = max(worst, most(error))
         return product, float(worst) + self.divisor_error
 
     def _carefully(
@@ -172,8 +172,8 @@ class Rows:
 
 
 def _relative(error: FloatArray, result: FloatArray) -> FloatArray:
-    with np.errstate(over="ignore"):
-        return error / (np.sqrt(squares(result)) + 5e-324)
+    """Return each row's error over its length, but at most about 1e200."""
+    return error / (np.sqrt(squares(result)) + (1e-200 * error + 5e-324))
 
 
 def _power_of_two(sizes: FloatArray) -> FloatArray:

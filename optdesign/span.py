@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import scipy.linalg
@@ -56,9 +57,12 @@ class Span:
 
     def outside(self, rows: Rows) -> NDArray[np.bool_]:
         """Mark the rows that are not in the span."""
+        if not self.relations.floats.size:
+            return np.zeros(len(rows), bool)
         return np.asarray(self.residuals(rows).any(axis=1))
 
 
+@lru_cache(maxsize=32)
 def everything(width: int) -> Span:
     """Return the whole space."""
     return Span(np.arange(width), Table(np.zeros((width, 0))))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -39,14 +38,15 @@ def gap_directions(items: Table, theta: Numbers, top: int) -> Rows:
     behind = np.ones(count, bool)
     behind[copies] = False
     others = np.flatnonzero(behind)
-    rows = Rows(items, np.repeat(leaders, len(others)), np.tile(others, len(leaders)))
+    first, second = leaders.repeat(len(others)), np.concatenate([others] * len(leaders))
+    rows = Rows(items, first, second)
     product, error = rows.times(column)
     gaps = product[:, 0]
     rounding = _ROUNDINGS * max(precision(items.given), precision(theta))
     suspects = np.flatnonzero(gaps <= 4 * rounding * reach.max())
     if suspects.size:
         _refuse_ties(rows.take(suspects), gaps[suspects], column, top)
-    return replace(rows, divisors=gaps, divisor_error=error)
+    return Rows(items, first, second, gaps, error)
 
 
 def _leaders(items: Table, theta: Table, error: FloatArray, top: int) -> tuple[IntArray, list[int]]:

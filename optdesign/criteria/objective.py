@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from optdesign.inputs import FloatArray, IntArray
+from optdesign.linalg import most
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,10 @@ class Objective(ABC):
         ``count`` terms are above ``floor``, half of those returned are spread among them.
         """
         return np.zeros(1, int), self.transformed(whitener).linearised()[0]
+
+    def value(self, whitener: FloatArray) -> float:
+        """Return the criterion at the design that :meth:`worst` takes."""
+        return float(most(self.worst(whitener, 1)[1]))
 
     def leak(self, null: FloatArray) -> float:
         """Return the largest length of what must be estimated along the columns of ``null``."""

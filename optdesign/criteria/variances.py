@@ -38,7 +38,7 @@ class Variances(Objective):
         return ("socp", "sdp") if len(self.directions) <= _FEW else ("sdp", "socp")
 
     def transformed(self, matrix: FloatArray) -> Variances:
-        blocks = (self.directions @ matrix).reshape(*self.blocks.shape[:2], matrix.shape[1])
+        blocks = self.directions.dot(matrix).reshape(*self.blocks.shape[:2], matrix.shape[1])
         return Variances(blocks, self.accuracy)
 
     def scaled(self, factor: float) -> Variances:

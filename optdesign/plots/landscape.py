@@ -87,7 +87,7 @@ def _grid() -> FloatArray:
 
 def _values(problem: Problem, grid: FloatArray) -> FloatArray:
     frame = setting_of(replace(problem, max_weight=None, constraints=())).frame
-    return np.array([frame.objective.worst(frame.whitener(point), 1)[1].max() for point in grid])
+    return np.array([frame.value(point) for point in grid])
 
 
 def _mark(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optdesign.bound import lower_bound, slacks
+from optdesign.bound import slacks
 from optdesign.caratheodory import reduced
 from optdesign.frame import Frame
 from optdesign.inputs import FloatArray, IntArray
@@ -27,13 +27,14 @@ _ATTEMPTS = ((1e2, False), (10.0, False), (1e2, True), (1.0, True), (1e-2, True)
 class Candidate:
     """Feasible weights on some of the working arms.
 
-    ``frame`` holds those arms in their own span, and ``leak`` is the length by which a direction
-    misses that span.
+    ``frame`` holds those arms in their own span, where ``basis`` whitens the weights, and ``leak``
+    is the length by which a direction misses that span.
     """
 
     support: IntArray
     weights: FloatArray
     frame: Frame
+    basis: FloatArray
     leak: float
     value: float
 
@@ -41,7 +42,7 @@ class Candidate:
 def candidates(outcome: Outcome, solver: Solver, tol: float, clock: Clock) -> Iterator[Candidate]:
     """Yield sparse designs that meet ``tol`` on the working set; then the iterate, sparsified."""
     part, iterate = outcome.part, outcome.iterate
-    slack = slacks(lower_bound(part, part.objective, iterate)[1], part)
+    slack = slacks(outcome.scores, part)
     goal, claims = outcome.lower * (1 + tol), _claims(outcome, slack)
     snapped, caps = iterate.weights, part.region.caps
     if caps is not None:
@@ -72,7 +73,7 @@ def _claims(outcome: Outcome, slack: FloatArray) -> FloatArray:
     weight on which one term depends is as important as a large one.
     """
     part, iterate = outcome.part, outcome.iterate
-    whitened = part.transformed(part.whitener(iterate.weights))
+    whitened = part.transformed(outcome.basis)
     values, roots = whitened.objective.linearised()
     slopes = np.square(roots.reshape(-1, part.rank) @ whitened.arms.T)
     slopes = slopes.reshape(*roots.shape[:2], -1).sum(axis=1) * (values / values.max())[:, None]
@@ -99,15 +100,18 @@ def _candidate(part: Frame, weights: FloatArray) -> Candidate | None:
             if not rank or leak == np.inf:
                 return None
             frame = frame.transformed(axes[:rank].T)
-    value = frame.value(repaired)
-    return Candidate(support, repaired, frame, leak, value) if leak <= _LEAK * value**0.5 else None
+    basis = frame.whitener(repaired)
+    value = frame.objective.value(basis)
+    if leak <= _LEAK * value**0.5:
+        return Candidate(support, repaired, frame, basis, leak, value)
+    return None
 
 
 def _sparse(part: Frame, found: Candidate) -> Candidate:
     """Apply Carathéodory's reduction."""
     frame = found.frame
-    weights = reduced(frame.arms @ frame.whitener(found.weights), found.weights, frame.region)
-    if np.array_equal(weights, found.weights):
+    weights = reduced(frame.arms @ found.basis, found.weights, frame.region)
+    if (weights == found.weights).all():
         return found
     # A step can empty several arms at once, and rounding then leaves crumbs on all but one.
     swept = np.where(weights > 1e-11 * found.weights, weights, 0)

@@ -1,8 +1,9 @@
 """The linear system of a Newton step.
 
 It is ``(H + diag(D)) dx - R.T dy = f`` and ``R dx + softness * dy = g``, where x holds the weights
-and then the level. Rows whose softness tends to zero stay rows: folding them into H would round
-away the small curvatures that decide among nearly equal arms.
+and then the level. A ``diagonal`` is D and then the softness, and a solve takes (f, g) to (dx, dy).
+Rows whose softness tends to zero stay rows: folding them into H would round away the small
+curvatures that decide among nearly equal arms.
 """
 
 from __future__ import annotations
@@ -14,12 +15,12 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg import blas, lapack
 
-from optdesign.inputs import FloatArray
+from optdesign.inputs import FloatArray, IntArray
 from optdesign.linalg import largest, squares, whitener
 
-Solve = Callable[[FloatArray, FloatArray], tuple[FloatArray, FloatArray]]
+Solve = Callable[[FloatArray], FloatArray]
 
-_SMALL = 90  # up to this size, one LU factorisation of everything is the quickest
+_SMALL = 130  # up to this size, one LU factorisation of everything is the quickest
 _STRIP = 96
 _STIFF = 1e2  # a row that adds more than this to a unit diagonal is not folded
 _EMPTY = 1e-100  # the size given to a row that is zero on the working arms
@@ -27,22 +28,24 @@ _RIDGE = 1e-15  # keeps the system regular where arms or rows repeat
 
 
 class Hessian(NamedTuple):
-    """The matrix ``(arms @ arms.T) * (left @ right.T) - less.T @ less``."""
+    """The matrix ``(arms @ arms.T) * (left @ right.T) - (slopes.T * shares) @ slopes``."""
 
     arms: FloatArray
     left: FloatArray
     right: FloatArray
-    less: FloatArray
+    slopes: FloatArray
+    shares: FloatArray
 
 
-def dense(hessian: Hessian, diagonal: FloatArray, rows: FloatArray, softness: FloatArray) -> Solve:
+def dense(hessian: Hessian, rows: FloatArray, diagonal: FloatArray) -> Solve:
     """Factor the system with H written out."""
-    count = len(diagonal)
-    if count + len(rows) <= _SMALL:
-        return _bordered(_written(hessian, diagonal, count), rows, softness)
+    size = rows.shape[1]
+    softness, diagonal = diagonal[size:], diagonal[: size - 1]
+    if size + len(rows) <= _SMALL:
+        return _bordered(_written(hessian, diagonal, size), rows, softness)
     # Split each row into a part soft enough to fold, and a stiff remainder if there is one.
     matrix = _written(hessian, diagonal, _STRIP)
-    stiffness = np.square(rows[:, :count]) @ (1 / (matrix.diagonal()[:count] + 1)) / _STIFF
+    stiffness = np.square(rows[:, :-1]) @ (1 / (matrix.diagonal()[:-1] + 1)) / _STIFF
     stiff = np.flatnonzero(stiffness > 2 * softness)
     folded_softness = softness + _EMPTY
     folded_softness[stiff] = stiffness[stiff]
@@ -53,33 +56,34 @@ def dense(hessian: Hessian, diagonal: FloatArray, rows: FloatArray, softness: Fl
     def factor(rows: FloatArray, softness: FloatArray) -> Solve:
         fuller = blas.dsyrk(1.0, folded.T, 1.0, matrix.T, lower=1, overwrite_c=1)
         return _by_cholesky(fuller, rows, softness) or _bordered(
-            _written(hessian, diagonal, count) + folded.T @ folded, rows, softness
+            _written(hessian, diagonal, size) + folded.T @ folded, rows, softness
         )
 
     inner = _compressed(factor, rows[stiff], rest)
 
-    def solve(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
-        right = g * scale
-        dx, extra = inner(f + right @ folded, g[stiff])
-        dy = (right - folded @ dx) * scale
-        dy[stiff] += extra
-        return dx, dy
+    def solve(right: FloatArray) -> FloatArray:
+        f, g = right[:size], right[size:]
+        found = inner(np.concatenate([f + (g * scale).dot(folded), g[stiff]]))
+        dy = (g * scale - folded.dot(found[:size])) * scale
+        dy[stiff] += found[size:]
+        return np.concatenate([found[:size], dy])
 
     return solve
 
 
 def _written(hessian: Hessian, diagonal: FloatArray, strip: int) -> FloatArray:
     """Return H + diag(D), with zeros for the level; only its upper half, if in several strips."""
-    arms, left, right, less = hessian
+    arms, left, right, slopes, shares = hessian
     count = len(arms)
     matrix = np.zeros((count + 1, count + 1))
     for start in range(0, count, strip):  # a strip stays in the cache while it is worked on
         rows = slice(start, min(start + strip, count))
         block = left[rows] @ right[start:].T
-        block *= arms[rows].copy() @ arms[start:].T
-        np.subtract(block, less[:, rows].T.copy() @ less[:, start:], out=matrix[rows, start:count])
+        block *= arms[rows].copy() @ arms[start:].T  # without the copy, NumPy picks a slower call
+        block -= (slopes[:, rows].T * shares) @ slopes[:, start:]
+        matrix[rows, start:count] = block
     entries = matrix.reshape(-1)[: -1 : count + 2]
-    np.add(np.maximum(entries, 0), diagonal, out=entries)
+    entries[:] = np.maximum(entries, 0) + diagonal
     return matrix
 
 
@@ -94,23 +98,22 @@ def _compressed(
     basis, few = scipy.linalg.qr(rows[soft] * scale[:, None], mode="economic", check_finite=False)
     inner = factor(np.vstack([few, rows[hard]]), np.append(np.ones(size), softness[hard]))
 
-    def solve(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
-        right, dy = g[soft] * scale, np.empty(len(g))
-        inside = right @ basis
-        dx, few_y = inner(f, np.append(inside, g[hard]))
-        outside = right - basis @ inside
-        dy[soft], dy[hard] = (
-            (outside + basis @ (few_y[:size] - outside @ basis)) * scale,
-            few_y[size:],
-        )
-        return dx, dy
+    def solve(right: FloatArray) -> FloatArray:
+        g, dy = right[size:], np.empty(len(rows))
+        inside = (g[soft] * scale) @ basis
+        found = inner(np.concatenate([right[:size], inside, g[hard]]))
+        outside = g[soft] * scale - basis @ inside
+        dy[soft] = (outside + basis @ (found[size : 2 * size] - outside @ basis)) * scale
+        dy[hard] = found[2 * size :]
+        return np.concatenate([found[:size], dy])
 
     return solve
 
 
 def _by_cholesky(matrix: FloatArray, rows: FloatArray, softness: FloatArray) -> Solve | None:
     """Eliminate x, for half the work of an LU factorisation; None if rounding forbids it."""
-    matrix.T.reshape(-1)[:: len(matrix) + 1] *= 1 + 10 * _RIDGE
+    size = len(matrix)
+    matrix.T.reshape(-1)[:: size + 1] *= 1 + 10 * _RIDGE
     factor, failed = lapack.dpotrf(matrix, lower=1, clean=0, overwrite_a=1)
     if failed or not len(rows):
         return None
@@ -124,111 +127,109 @@ def _by_cholesky(matrix: FloatArray, rows: FloatArray, softness: FloatArray) -> 
     if failed:
         return None
 
-    def solve(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
-        forward = blas.dtrsv(factor, f, lower=1)
-        dy = lapack.dpotrs(small, g - forward @ half)[0]
-        return blas.dtrsv(factor, forward + half @ dy, lower=1, trans=1), dy
+    def solve(right: FloatArray) -> FloatArray:
+        forward = blas.dtrsv(factor, right[:size], lower=1)
+        dy = lapack.dpotrs(small, right[size:] - forward.dot(half))[0]
+        return np.concatenate([blas.dtrsv(factor, forward + half.dot(dy), lower=1, trans=1), dy])
 
     return solve
 
 
 def _bordered(matrix: FloatArray, rows: FloatArray, softness: FloatArray) -> Solve:
-    """Factor the whole system, equilibrated."""
-    size = len(matrix)
-    total = size + len(rows)
+    """Factor the whole system."""
+    size, total = len(matrix), len(matrix) + len(rows)
     system = np.zeros((total, total))
-    system[:size, :size] = matrix
-    np.negative(rows, out=system[size:, :size])
-    system[:size, size:] = system[size:, :size].T
+    system[:size, :size], system[size:, :size], system[:size, size:] = matrix, -rows, rows.T
     diagonal = system.reshape(-1)[:: total + 1]
-    scale = 1 / (diagonal + 1)
-    scale[size:] = 1 / (np.square(rows) @ scale[:size] + softness + _EMPTY)
+    sizes = diagonal[:size] + 1
+    row_sizes = (rows * rows).dot(1 / sizes) + softness + _EMPTY
     diagonal[:size] *= 1 + _RIDGE
-    diagonal[size:] = -softness - (softness == 0) * (10 * _RIDGE / scale[size:])
-    return _factored(system, np.sqrt(scale), size)
+    diagonal[size:] = np.where(softness, softness, 10 * _RIDGE * row_sizes)
+    return _factored(system, np.concatenate([sizes, row_sizes]))
 
 
-def _factored(system: FloatArray, scale: FloatArray, size: int) -> Solve:
-    system *= scale
-    system *= scale[:, None]
-    factor, pivots, _ = lapack.dgetrf(system.T, overwrite_a=1)
-
-    def solve(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
-        both = lapack.dgetrs(factor, pivots, np.concatenate([f, -g]) * scale)[0] * scale
-        return both[:size], both[size:]
-
-    return solve
+def _factored(transposed: FloatArray, sizes: FloatArray) -> Solve:
+    """Factor a system, dividing each row by the root of its size so that pivots are well chosen."""
+    scale = sizes**-0.5
+    transposed *= scale
+    factor, pivots, _ = lapack.dgetrf(transposed.T, overwrite_a=1)
+    return lambda right: lapack.dgetrs(factor, pivots, right * scale)[0]
 
 
-def low_rank(
-    root: FloatArray, diagonal: FloatArray, rows: FloatArray, softness: FloatArray
-) -> Solve:
+def low_rank(root: FloatArray, rows: FloatArray, diagonal: FloatArray) -> Solve:
     """Factor the system for H = ``root @ root.T``, in time linear in the number of weights.
 
     The columns of ``root`` become rows of softness one. Weights near a bound have a large
     diagonal and are eliminated first; the few others stay in a small dense system.
     """
     count, width = root.shape
+    soft, diagonal = np.concatenate([np.ones(width), diagonal[count + 1 :]]), diagonal[:count]
     border = np.hstack([root, rows[:, :count].T])
     level = np.concatenate([np.zeros(width), rows[:, count]])
-    soft = np.concatenate([np.ones(width), softness])
     free = largest((squares(root) + 1) / diagonal, len(soft))
     inverse = 1 / diagonal
     inverse[free] = 0
     half = border * np.sqrt(inverse)[:, None]
     size = len(free) + 1
     system = np.zeros((size + len(soft), size + len(soft)))
-    system[size:, size:] = -(half.T @ half)
-    system[:size, size:] = -np.vstack([border[free], level])
-    system[size:, :size] = system[:size, size:].T
+    system[size:, size:] = half.T @ half
+    system[:size, size:] = np.vstack([border[free], level])
+    system[size:, :size] = -system[:size, size:].T
     entries = system.reshape(-1)[:: len(system) + 1]
-    entries += np.concatenate([diagonal[free], [0], -soft])
+    entries += np.concatenate([diagonal[free], [0], soft])
     entries *= 1 + _RIDGE
-    scale = np.ones(len(system))
-    scale[: size - 1] = 1 / (diagonal[free] + squares(root[free]) + 1)
-    scale[size:] = 1 / (np.square(system[size:, :size]) @ scale[:size] - entries[size:] + _EMPTY)
-    entries[size:] -= (soft == 0) * (10 * _RIDGE / scale[size:])
-    inner = _factored(system, np.sqrt(scale), size)
+    sizes = np.append(diagonal[free] + squares(root[free]) + 1, 1)
+    row_sizes = np.square(system[size:, :size]) @ (1 / sizes) + entries[size:] + _EMPTY
+    entries[size:] += (soft == 0) * (10 * _RIDGE * row_sizes)
+    inner = _factored(system, np.concatenate([sizes, row_sizes]))
 
     def once(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
-        few, dy = inner(np.append(f[free], f[count]), g - (f[:count] * inverse) @ border)
-        dx = np.append((f[:count] + border @ dy) * inverse, few[-1])
-        dx[free] = few[:-1]
-        return dx, dy
+        found = inner(np.concatenate([f[free], f[count:], g - (f[:count] * inverse) @ border]))
+        dx = np.append((f[:count] + border @ found[size:]) * inverse, found[size - 1])
+        dx[free] = found[: size - 1]
+        return dx, found[size:]
 
-    def solve(f: FloatArray, g: FloatArray) -> tuple[FloatArray, FloatArray]:
-        g = np.concatenate([np.zeros(width), g])
+    def solve(right: FloatArray) -> FloatArray:
+        f, g = right[: count + 1], np.concatenate([np.zeros(width), right[count + 1 :]])
         dx, dy = once(f, g)
         # The elimination is not backward stable when many weights are free, so refine once.
         f_left = f - np.append(diagonal * dx[:count] - border @ dy, -level @ dy)
         more_x, more_y = once(f_left, g - dx[:count] @ border - level * dx[count] - soft * dy)
-        return dx + more_x, (dy + more_y)[width:]
+        return np.concatenate([dx + more_x, (dy + more_y)[width:]])
 
     return solve
 
 
-def with_total(
-    solve: Solve, pull: FloatArray, stiffness: float, rows: int
-) -> Callable[[FloatArray, FloatArray, float], tuple[FloatArray, FloatArray, float]]:
-    """Add the step ds = sum(dw) + offset of a total that the caps follow.
+def capped(
+    factor: Callable[[FloatArray], Solve],
+    diagonal: FloatArray,
+    arms: IntArray,
+    caps: FloatArray,
+    count: int,
+    offset: float,
+) -> Solve:
+    """Factor a system whose first unknowns are the rooms ``caps * total - weights[arms]``.
 
-    It adds ``pull * ds`` to f, and ``pull @ dx - stiffness * ds`` to each weight's entry of f.
+    The total moves by ``offset`` more than the sum of the ``count`` weights does. Eliminating the
+    rooms leaves the other unknowns, and a change of rank two for the total and its price.
     """
-    ones, none = np.append(np.ones(len(pull) - 1), 0), np.zeros(rows)
-    (by_total, y_total), (by_price, y_price) = solve(pull, none), solve(ones, none)
+    size = len(arms)
+    stiffness, rest = diagonal[:size], diagonal[size:].copy()
+    rest[arms] += stiffness
+    inner, (ones, pull) = factor(rest), np.zeros((2, len(rest)))
+    ones[:count], pull[arms] = 1, stiffness * caps
+    by_total, by_price = inner(pull), inner(ones)
     a, b = 1 - ones @ by_total, -ones @ by_price
-    c, d = stiffness - pull @ by_total, 1 - pull @ by_price
+    c, d = pull[arms] @ caps - pull @ by_total, 1 - pull @ by_price
 
-    def solve_with_total(
-        f: FloatArray, g: FloatArray, offset: float
-    ) -> tuple[FloatArray, FloatArray, float]:
-        dx, dy = solve(f, g)
-        first, second = ones @ dx + offset, pull @ dx
+    def solve(right: FloatArray) -> FloatArray:
+        push, right = right[:size], right[size:].copy()
+        right[arms] -= push
+        right[:count] += caps @ push
+        found = inner(right)
+        first, second = ones @ found + offset, pull @ found
         total, price = np.array([d * first - b * second, a * second - c * first]) / (a * d - b * c)
-        return (
-            dx + total * by_total + price * by_price,
-            dy + total * y_total + price * y_price,
-            total,
-        )
+        found += total * by_total + price * by_price
+        return np.concatenate([caps * total - found[arms], found])
 
-    return solve_with_total
+    return solve

@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 from optdesign.criteria.objective import root_of
 from optdesign.frame import Frame
 from optdesign.inputs import FloatArray
-from optdesign.linalg import gram, inner, moments, packed, upper
+from optdesign.linalg import gram, inner, least, moments, most, packed, upper
 from optdesign.solvers.kkt import Hessian
 
 
@@ -27,12 +27,12 @@ class Level(ABC):
     dual: FloatArray
 
     @abstractmethod
-    def __init__(self, frame: Frame, ceiling: float, least: FloatArray) -> None:
-        """Take the highest level up to ``ceiling`` that leaves each slack at least ``least``."""
+    def __init__(self, frame: Frame, ceiling: float, floor: FloatArray) -> None:
+        """Take the highest level up to ``ceiling`` that leaves each slack at least ``floor``."""
 
     @abstractmethod
-    def begin(self, multipliers: FloatArray, barrier: float) -> None:
-        """Start from a guess at the multipliers, moved toward the centre."""
+    def begin(self, multipliers: FloatArray, gap: float, arms: int) -> None:
+        """Start from a guess at the multipliers, moved toward the centre of a path at ``gap``."""
 
     @abstractmethod
     def follow(
@@ -41,10 +41,10 @@ class Level(ABC):
         """Take over from ``last``, whose weights went ``length * move`` and basis ``change``."""
 
     @abstractmethod
-    def linearise(self) -> tuple[FloatArray, FloatArray | float]:
-        """Return each slack's gradient in the weights and the relative level, as rows.
+    def linearise(self, rows: FloatArray) -> FloatArray | float:
+        """Write each slack's gradient in the weights and the relative level into ``rows``.
 
-        Also return by how much the witness's scores exceed ``dual @ rows``.
+        Return by how much the witness's scores exceed ``dual @ rows``.
         """
 
     @abstractmethod
@@ -70,15 +70,13 @@ class Level(ABC):
     def log_barrier(self) -> float:
         return float(np.log(self.slack).sum())
 
-    def scales(
-        self, slack: FloatArray, dual: FloatArray, start: int
-    ) -> tuple[FloatArray, FloatArray]:
-        """Return what steps in the slacks and duals are measured by; ours begin at ``start``."""
-        return slack, dual
+    def amend_scales(self, slack: FloatArray, dual: FloatArray) -> None:
+        """Overwrite the slacks and duals with what steps in them are measured by, if not them."""
+        return
 
-    def speed(self, relative: FloatArray, start: int) -> float:
+    def speed(self, relative: FloatArray) -> float:
         """Return how many times a step, divided by its scales, would reach the boundary."""
-        return -relative.min()
+        return -least(relative)
 
     def amend_products(self, products: FloatArray, slack: FloatArray, dual: FloatArray) -> None:
         """Overwrite the entrywise products of two steps, if ours multiply otherwise."""
@@ -96,17 +94,18 @@ class Level(ABC):
 class Terms(Level):
     """The slacks hⱼ/t − 1 of a differentiable criterion, where hⱼ = 1/gⱼ."""
 
-    def __init__(self, frame: Frame, ceiling: float, least: FloatArray) -> None:
+    def __init__(self, frame: Frame, ceiling: float, floor: FloatArray) -> None:
         self.frame = frame
         values, self.roots = frame.objective.linearised()
-        self.height = min(ceiling, 1 / (values * (1 + least)).max())
-        self.heights = 1 / (values * self.height)
-        self.slack = np.maximum(self.heights - 1, least)
+        self.height = min(ceiling, 1 / most(values + values * floor))
+        self.heights = 1 / self.height / values
+        self.slack = np.maximum(self.heights - 1, floor)
         self.lagged = self.roots
         self.last: tuple[Terms, FloatArray, FloatArray, float] | None = None
 
-    def begin(self, multipliers: FloatArray, barrier: float) -> None:
-        shares = multipliers + barrier / self.slack
+    def begin(self, multipliers: FloatArray, gap: float, arms: int) -> None:
+        # True centring would swamp the small multipliers of terms that bind.
+        shares = multipliers + gap / (arms + len(self.slack)) / (self.slack + gap**0.25)
         self.dual = shares / shares.sum()
 
     def follow(
@@ -122,7 +121,9 @@ class Terms(Level):
             return False
         last, change, move, length = self.last
         frame, shape = last.frame, self.roots.shape
-        growth = gram(frame.arms, move) + frame.region.costs @ move * frame.prior.T @ frame.prior
+        growth = gram(frame.arms, move)
+        if len(frame.prior):
+            growth += frame.region.costs.dot(move) * frame.known
         moved = (last.lagged.reshape(-1, frame.rank) @ growth).reshape(shape)
         moved -= last.roots * inner(moved, last.roots)[:, None, None]
         moved *= -(frame.objective.curvature or 0) / 2
@@ -137,38 +138,37 @@ class Terms(Level):
         self.lagged, self.last = self.roots, None
         return was_lagging
 
-    def linearise(self) -> tuple[FloatArray, FloatArray | float]:
+    def linearise(self, rows: FloatArray) -> FloatArray | float:
         frame, count = self.frame, len(self.frame.arms)
         points = np.concatenate([frame.arms, frame.prior]) if len(frame.prior) else frame.arms
-        self.products = self.roots.reshape(-1, frame.rank) @ points.T
+        self.shares = self.dual * self.heights
+        self.products = self.roots.reshape(-1, frame.rank).dot(points.T)
         gradient = self.slopes = self._by_term(np.square(self.products))
         surplus: FloatArray | float = 0.0
         if self.lagged is not self.roots:
             true, self.products = self.products, self.lagged.reshape(-1, frame.rank) @ points.T
             self.slopes, own = self._by_term(true * self.products), self._by_term(self.products**2)
             gradient = 2 * self.slopes - own
-            surplus = self._by_arm((self.dual * self.heights) @ (own - gradient))
-        self.products, self.slopes = self.products[:, :count], self.slopes[:, :count]
-        rows = np.empty((len(gradient), count + 1))
-        np.multiply(self._by_arm(gradient), self.heights[:, None], out=rows[:, :-1])
-        np.negative(self.heights, out=rows[:, -1])
-        return rows, surplus
+            surplus = self._by_arm(self.shares.dot(own - gradient))
+        if len(frame.prior):
+            self.products, self.slopes = self.products[:, :count], self.slopes[:, :count]
+        rows[:, :-1], rows[:, -1] = self._by_arm(gradient) * self.heights[:, None], -self.heights
+        return surplus
 
     def witness(self) -> FloatArray:
         return self.lagged * np.sqrt(self.dual * self.heights)[:, None, None]
 
     def strength(self) -> float:
-        return self.dual.sum() * self.heights.min()
+        return self.dual.sum() * least(self.heights)
 
     def hessian(self) -> Hessian:
         arms, (count, size, rank) = self.frame.arms, self.roots.shape
         shares = self._shares()
-        each = shares if size == 1 else np.repeat(shares, size)
-        less = self.slopes * np.sqrt(shares)[:, None]
+        each = shares if size == 1 else shares.repeat(size)
         if count * size <= rank:
-            return Hessian(arms, self.products.T * each, self.products.T, less)
-        flat = self.lagged.reshape(-1, rank)
-        return Hessian(arms, arms @ ((flat.T * each) @ flat), arms, less)
+            return Hessian(arms, self.products.T * each, self.products.T, self.slopes, shares)
+        left = arms.dot(gram(self.lagged.reshape(-1, rank), each))
+        return Hessian(arms, left, arms, self.slopes, shares)
 
     def hessian_root(self) -> FloatArray:
         shares = self._shares()
@@ -181,7 +181,7 @@ class Terms(Level):
         return moments(self.frame.arms @ axes) @ root_of(core).T
 
     def _shares(self) -> FloatArray:
-        return (self.frame.objective.curvature or 0) * self.dual * self.heights
+        return (self.frame.objective.curvature or 0) * self.shares
 
     def _by_term(self, values: FloatArray) -> FloatArray:
         count, size, _ = self.roots.shape

@@ -18,17 +18,17 @@ class MatrixLevel(Level):
     Both are packed as vectors in the Nesterov-Todd basis, where they are equal and diagonal.
     """
 
-    def __init__(self, frame: Frame, ceiling: float, least: FloatArray) -> None:
+    def __init__(self, frame: Frame, ceiling: float, floor: FloatArray) -> None:
         self.frame = frame
         (self.value,), (root,) = frame.objective.linearised()
         spectrum, self.axes = np.linalg.eigh(root.T @ root)
         # The inequality is linear, so only the first point has to choose its level.
-        margin = least[0] if np.isinf(ceiling) else 1e-15
+        margin = floor[0] if np.isinf(ceiling) else 1e-15
         self.height = min(ceiling, 1 / (self.value * (1 + margin)))
         self.need = spectrum * (self.height * self.value / spectrum[-1])
         self.room = 1 - self.need
 
-    def begin(self, multipliers: FloatArray, barrier: float) -> None:
+    def begin(self, multipliers: FloatArray, gap: float, arms: int) -> None:
         self._scale(self.axes / np.sqrt(self.room * (1 / self.room).sum()))
 
     def follow(
@@ -52,11 +52,13 @@ class MatrixLevel(Level):
         first, second = upper(len(root))
         self.means = (self.spectrum[first] + self.spectrum[second]) / 2
 
-    def linearise(self) -> tuple[FloatArray, float]:
+    def linearise(self, rows: FloatArray) -> float:
         prior, axes = self.frame.prior @ self.basis, self.axes.T @ self.basis
-        rows = moments(self.frame.arms @ self.basis).T
-        rows += np.outer(packed(prior.T @ prior), self.frame.region.costs)
-        return np.column_stack([rows, -packed((axes.T * self.need) @ axes)]), 0.0
+        rows[:, :-1] = moments(self.frame.arms @ self.basis).T
+        if len(prior):
+            rows[:, :-1] += np.outer(packed(prior.T @ prior), self.frame.region.costs)
+        rows[:, -1] = -packed((axes.T * self.need) @ axes)
+        return 0.0
 
     def witness(self) -> FloatArray:
         return self.root.T[None]
@@ -67,7 +69,7 @@ class MatrixLevel(Level):
 
     def hessian(self) -> Hessian:
         none = self.hessian_root()
-        return Hessian(none, none, none, none.T)
+        return Hessian(none, none, none, none.T, np.zeros(0))
 
     def hessian_root(self) -> FloatArray:
         return np.zeros((len(self.frame.arms), 0))
@@ -78,17 +80,15 @@ class MatrixLevel(Level):
     def log_barrier(self) -> float:
         return float(np.log(self.room).sum())
 
-    def scales(
-        self, slack: FloatArray, dual: FloatArray, start: int
-    ) -> tuple[FloatArray, FloatArray]:
-        return np.append(slack[:start], self.means), np.append(dual[:start], self.means)
+    def amend_scales(self, slack: FloatArray, dual: FloatArray) -> None:
+        slack[:] = dual[:] = self.means
 
-    def speed(self, relative: FloatArray, start: int) -> float:
+    def speed(self, relative: FloatArray) -> float:
         if not np.isfinite(relative).all():
             return np.inf
-        step = unpacked(relative[start:] * self.means, self.frame.rank)
+        step = unpacked(relative * self.means, self.frame.rank)
         step /= np.sqrt(np.outer(self.spectrum, self.spectrum))
-        return -min(relative[:start].min(), np.linalg.eigvalsh(step)[0])
+        return -np.linalg.eigvalsh(step)[0]
 
     def amend_products(self, products: FloatArray, slack: FloatArray, dual: FloatArray) -> None:
         product = unpacked(slack, self.frame.rank) @ unpacked(dual, self.frame.rank)

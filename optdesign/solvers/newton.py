@@ -58,7 +58,7 @@ def _follow(path: Path, tol: float, clock: Clock, is_bold: bool) -> tuple[float,
             gap = path.linearise()
         if gap < least:
             best, least = path.snapshot(), gap
-        standing = least + path.total + np.abs(path.missed).max()
+        standing = least + path.total + path.drift
         mark, stalled = (standing, 0) if standing < 0.9 * mark else (mark, stalled + 1)
         if gap <= tol or stalled > _PATIENCE * (1 if is_bold else 3) or clock.is_out:
             break
@@ -68,4 +68,4 @@ def _follow(path: Path, tol: float, clock: Clock, is_bold: bool) -> tuple[float,
     return least, Iterate(weights / weights.sum(), witness @ basis.T, prices)
 
 
-NEWTON = Solver("newton", newton, spare=30, few=40)
+NEWTON = Solver("newton", newton, spare=30, few=6)

@@ -1,18 +1,20 @@
 """Newton's iterate, and its steps along the central path.
 
 Each point is written in the basis that whitens it, so weights that span many decades cost no
-accuracy.
+accuracy. On small problems the number of NumPy calls sets the time, so everything that a step
+moves lies in two vectors, and ``dot`` stands for ``@``, which takes twice as long to call.
 """
 
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
 from optdesign.frame import Frame
 from optdesign.inputs import FloatArray
-from optdesign.linalg import gram, whitener
+from optdesign.linalg import gram, least, whitener
 from optdesign.region import filled
 from optdesign.solvers import kkt
 from optdesign.solvers.interface import Guess
@@ -20,8 +22,7 @@ from optdesign.solvers.levels import Level, Terms
 from optdesign.solvers.matrix_level import MatrixLevel
 
 _KEEP = 0.6  # each term keeps this share of the slack that the linear model predicts
-
-Step = tuple[float, FloatArray, FloatArray, FloatArray]
+_MIX = 0.12  # the share of the guess's gap that is spread evenly over the arms
 
 
 def is_tall(count: int, rank: int, terms: int) -> bool:
@@ -30,70 +31,93 @@ def is_tall(count: int, rank: int, terms: int) -> bool:
 
 
 class Path:
-    """The iterate. ``slack`` and ``dual`` list the weights, the caps, the rows, then the level."""
+    """The iterate: the ``own`` unknowns of the linear system, and the ``other`` of each pair.
+
+    =========  ===========  ===========  =========  ===========  ===========  ===========
+    Part       caps         ``arms``     the level  ``linear``   ``terms``    equalities
+    ``own``    room         weights      unused     multipliers  multipliers  multipliers
+    ``other``  multipliers  dual slacks  0          slacks       slacks       0
+    =========  ===========  ===========  =========  ===========  ===========  ===========
+
+    The first two parts are the ``bounds``. The last equality says that the cost is 1.
+    """
 
     def __init__(self, frame: Frame, guess: Guess) -> None:
         region, count, terms = frame.region, len(frame.arms), len(frame.objective)
-        self.region, self.costs, self.count = region, region.costs, count
-        self.capped = np.zeros(0, int) if region.caps is None else np.flatnonzero(region.caps < 1)
-        self.bounds = count + len(self.capped)
-        self.linear = self.bounds + region.inequalities
-        self.caps = np.zeros(0) if region.caps is None else region.caps[self.capped]
-        self.rows = np.zeros((len(region.rows) + 1, count + 1))  # the last says that the cost is 1
-        self.rows[:-1, :count], self.rows[-1, :count] = -region.rows, -self.costs
+        self.region, self.costs, self.split = region, region.costs, region.inequalities
         self.is_tall = is_tall(count, frame.rank, terms)
 
         gap = min(max(guess.gap, 1e-9), 1.0)
-        weights = guess.weights * ((1 - 0.3 * gap) / (self.costs @ guess.weights))
-        weights += 0.3 * gap / count / self.costs
-        self.runs = weights.sum()  # the caps are shares of this, which tends to the weights' sum
+        weights = guess.weights * ((1 - _MIX * gap) / self.costs.dot(guess.weights))
+        weights += _MIX * gap / count / self.costs
+        room = spare = np.zeros(0)
         if region.caps is not None:
-            weights = filled(weights, (1 - 0.3 * gap) * region.caps)
-            self.runs = 1 / (self.costs @ weights)
+            weights = filled(weights, (1 - _MIX * gap) * region.caps)
+            self.runs = 1 / self.costs.dot(weights)  # the caps are shares of this total
             weights *= self.runs
-        room = self.caps * self.runs - weights[self.capped]
-        spare = np.abs(self.rows[: region.inequalities, :count] @ weights)
-        spare = np.maximum(spare, gap * weights.sum())
-        slack = np.concatenate([weights, room, spare])
+            self.capped = np.flatnonzero(region.caps < 1)
+            self.caps = region.caps[self.capped]
+            room = self.caps * self.runs - weights[self.capped]
+        if self.split:
+            spare = np.maximum(np.abs(region.rows[: self.split] @ weights), gap * weights.sum())
         self.basis = frame.whitener(weights)
         kind = MatrixLevel if frame.objective.curvature is None else Terms
-        self.level: Level = kind(frame.transformed(self.basis), math.inf, np.full(terms, gap / 2))
-        self.level.begin(guess.multipliers, gap / (count + terms))
-        self.slack = np.concatenate([slack, self.level.slack])
-        self.dual = np.concatenate([gap / len(slack) / slack, self.level.dual])
-        self.free = np.zeros(len(self.rows) - region.inequalities)  # the equalities' multipliers
-        self.free[-1] = 1
-        self.centre = np.concatenate([np.ones(len(slack)), self.level.centre()])
+        whitened = frame.transformed(self.basis)
+        self.level: Level = kind(whitened, math.inf, np.full(terms, gap))
+        self.level.begin(guess.multipliers, gap, count)
+
+        self.bounds = bounds = len(room) + count
+        self.arms, self.linear = (
+            slice(len(room), bounds),
+            slice(bounds + 1, bounds + 1 + self.split),
+        )
+        self.terms = slice(self.linear.stop, self.linear.stop + len(self.level.slack))
+        barrier, free = gap / (bounds + self.split), np.zeros(len(region.rows) - self.split)
+        self.own = np.concatenate([room, weights, [0], barrier / spare, self.level.dual, free, [1]])
+        self.other = np.concatenate(
+            [barrier / self.own[:bounds], [0], spare, self.level.slack, free, [0]]
+        )
+        places = np.arange(len(self.own))
+        self.is_paired, self.side = places < self.terms.stop, (places >= bounds).astype(int)
+        self.is_paired[bounds] = False
+        self.centre = self.is_paired.astype(float)
+        self.centre[self.terms] = self.level.centre()
         self.order = self.centre.sum()
-        self.logs = np.log(slack).sum() + self.level.log_barrier()
+        self.logs = self._logs(self.own, self.other, self.level)
+
+        self.jacobian = np.zeros((len(self.own) - bounds - 1, count + 1))
+        self.level_rows = self.jacobian[self.split : self.split + len(self.level.slack)]
+        self.jacobian[-1, :count] = -self.costs
+        self.priced = np.zeros(0, int)  # the places of the region's rows
+        if len(region.rows):
+            self.priced = np.r_[self.linear, self.terms.stop : len(self.own) - 1]
+            self.jacobian[self.priced - bounds - 1, :count] = -region.rows
+        self.has_caps, self.overrun, self.missed = len(room) > 0, 0.0, np.zeros(0)
 
     def snapshot(self) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
-        prices = np.concatenate([self.dual[self.bounds : self.linear], self.free[:-1]])
-        return self.slack[: self.count], self.level.witness(), self.basis, prices
+        """Return the weights, the witness, the basis that it is written in, and the prices."""
+        return self.own[self.arms], self.level.witness(), self.basis, self.own[self.priced]
 
     def linearise(self) -> float:
         """Build this point's rows, and return its gap, which counts any infeasibility."""
-        count, level, split = self.count, self.level, self.region.inequalities
-        weights = self.slack[:count]
-        rows, surplus = level.linearise()
-        self.jacobian = np.concatenate([self.rows[:split], rows, self.rows[split:]])
-        self.pull = np.concatenate([self.dual[self.bounds :], self.free]) @ self.jacobian
-        self.cost, self.total = self.costs @ weights, self.slack @ self.dual
-        self.missed = self.rows[:, :count] @ weights
-        self.missed[-1] += 1
-        if split:
-            self.missed[:split] -= self.slack[self.bounds : self.linear]
-        scores = self.pull[:count] + (self.free[-1] * self.costs + surplus)
-        gap = self.region.ceiling(scores)[0] * self.cost / level.strength() - 1
-        runs = weights.sum()
-        self.overrun = runs - self.runs if self.bounds > count else 0.0
-        gap = (
-            abs(gap)
-            + abs(self.missed[-1])
-            + (np.abs(self.missed[:-1]).sum() + abs(self.overrun)) / runs
-        )
-        if split:
-            gap += self.dual[self.bounds : self.linear] @ np.abs(self.missed[:split])
+        own, level, bounds = self.own, self.level, self.bounds
+        weights, surplus = own[self.arms], level.linearise(self.level_rows)
+        pull, cost = own[bounds + 1 :].dot(self.jacobian), float(self.costs.dot(weights))
+        self.total, self.drift = float(own.dot(self.other)), abs(cost - 1)
+        self.residual = -self.other
+        self.residual[: self.arms.start], self.residual[self.arms.start : bounds + 1] = 0, pull
+        self.residual[bounds] += 1
+        self.residual[-1] = cost - 1
+        scores = pull[:-1] + (own[-1] * self.costs + surplus)
+        gap = abs(self.region.ceiling(scores)[0] * cost / level.strength() - 1) + self.drift
+        if not self.region.is_simplex:
+            runs, split = weights.sum(), self.split
+            self.overrun = runs - self.runs if self.has_caps else 0.0
+            self.missed = -(self.region.rows @ weights) - self.other[self.priced]
+            self.residual[self.priced] -= self.missed
+            missed = np.abs(self.missed)
+            gap += (missed.sum() + abs(self.overrun)) / runs + own[self.linear] @ missed[:split]
+            self.drift = max(self.drift, missed.max(initial=0.0))
         return gap if gap >= 0 else math.inf
 
     def step(self, gap: float, tol: float, is_bold: bool) -> bool:
@@ -101,13 +125,15 @@ class Path:
         self._factor()
         if not is_bold:
             return self._centring_step(max(0.2 * self.total, min(0.02 * gap, self.total)))
-        _, d_slack, d_dual, _ = self._direction(np.zeros(len(self.slack)))
-        primal, dual = self._lengths(d_slack, d_dual, 1.0)
-        reached = max((self.slack + primal * d_slack) @ (self.dual + dual * d_dual), 0)
-        aim = min(max(reached**3 / self.total**2, 1e-3 * gap), self.total)
+        d_own = self.solve(self.residual)
+        d_other = -self.other - self.ratios * d_own
+        primal, dual = self._lengths(d_own, d_other, 1.0)
+        own, other = self._moved(d_own, d_other, primal, dual)
+        reached = min(max(float(own.dot(other)), 0) / self.total, 1)
+        aim = min(max(reached**3 * self.total, 1e-4 * gap), self.total)
         barrier = max(aim, 0.1 * tol) / self.order
-        products, tail = d_slack * d_dual, slice(self.linear, None)
-        self.level.amend_products(products[tail], d_slack[tail], d_dual[tail])
+        products, terms = d_own * d_other, self.terms
+        self.level.amend_products(products[terms], d_other[terms], d_own[terms])
         # Go close to the boundary only where the predictor found the way clear.
         fraction = 1 - max(0.1 * (1 - min(primal, dual)) ** 2, min(10 * gap, 0.01), 1e-4)
         if self._search(barrier * self.centre - products, barrier, fraction, shortest=0.1):
@@ -119,97 +145,92 @@ class Path:
         return self._search(barrier * self.centre, barrier, 0.95, shortest=1e-6)
 
     def _factor(self) -> None:
-        count, bounds, level = self.count, self.bounds, self.level
-        self.slack_scale, self.dual_scale = level.scales(self.slack, self.dual, self.linear)
-        ratios = self.dual_scale / self.slack_scale
-        self.ratios, diagonal = ratios[:bounds], ratios[:count]
-        if bounds > count:
-            diagonal = diagonal.copy()
-            diagonal[self.capped] += ratios[count:bounds]
-        self.softness = 1 / ratios[bounds:]
-        softness = np.concatenate([self.softness, np.zeros(len(self.free))])
+        level, terms = self.level, self.terms
+        self.own_scale, self.other_scale = np.where(self.is_paired, self.own, 1), self.other.copy()
+        level.amend_scales(self.other_scale[terms], self.own_scale[terms])
+        self.ratios = self.other_scale / self.own_scale
         if self.is_tall:
-            self.solve = kkt.low_rank(level.hessian_root(), diagonal, self.jacobian, softness)
+            factor = partial(kkt.low_rank, level.hessian_root(), self.jacobian)
         else:
-            self.solve = kkt.dense(level.hessian(), diagonal, self.jacobian, softness)
-        if bounds > count:
-            self.pull_of_runs = np.zeros(count + 1)
-            self.pull_of_runs[self.capped] = ratios[count:bounds] * self.caps
-            stiffness = float(self.pull_of_runs[self.capped] @ self.caps)
-            self.solve_with_runs = kkt.with_total(
-                self.solve, self.pull_of_runs, stiffness, len(softness)
+            factor = partial(kkt.dense, level.hessian(), self.jacobian)
+        if self.has_caps:
+            count = len(self.costs)
+            self.solve = kkt.capped(
+                factor, self.ratios, self.capped, self.caps, count, self.overrun
             )
-        self.force = self.pull.copy()
-        self.force[count] += 1
-        split = self.region.inequalities
-        self.deficit = -np.concatenate([self.slack[bounds:], self.missed[split:]])
-        if split:
-            self.deficit[:split] -= self.missed[:split]
+        else:
+            self.solve = factor(self.ratios)
 
-    def _direction(self, aims: FloatArray, barrier: float = 0.0) -> Step:
-        """Return the step that takes each product of a slack and its dual to ``aims``."""
-        count, bounds, rows = self.count, self.bounds, len(self.softness)
-        push, spread = aims[:bounds] / self.slack[:bounds], aims[bounds:] / self.dual_scale[bounds:]
-        force, deficit = self.force.copy(), self.deficit.copy()
-        force[:count] += push[:count]
-        deficit[:rows] += spread
-        if split := self.region.inequalities:
+    def _direction(self, aims: FloatArray, barrier: float) -> tuple[FloatArray, FloatArray]:
+        """Return the step that takes the product of each pair to ``aims``."""
+        push = aims / self.own_scale
+        right = push + self.residual
+        if split := self.split:
             # Rows that together force an equality leave no interior, and their multipliers
             # diverge unless the rows stay relaxed in step with the barrier.
-            sizes = np.abs(self.rows[:split, :count]) @ self.slack[:count]
-            deficit[:split] += np.clip(self.missed[:split], -barrier * sizes, 0)
-        d_runs = 0.0
-        if bounds > count:
-            force[self.capped] -= push[count:]
-            force[:count] += self.caps @ push[count:]
-            dx, dy, d_runs = self.solve_with_runs(force, deficit, self.overrun)
-        else:
-            dx, dy = self.solve(force, deficit)
-        d_rows = spread - self.slack[bounds:] - dy[:rows] * self.softness
-        d_slack = np.concatenate([dx[:count], self.caps * d_runs - dx[self.capped], d_rows])
-        d_bounds = push - self.dual[:bounds] - self.ratios * d_slack[:bounds]
-        return dx[count], d_slack, np.concatenate([d_bounds, dy[:rows]]), dy[rows:]
+            sizes = np.abs(self.region.rows[:split]) @ self.own[self.arms]
+            right[self.linear] += np.clip(self.missed[:split], -barrier * sizes, 0)
+        d_own = self.solve(right)
+        return d_own, push - self.other - self.ratios * d_own
 
-    def _lengths(self, d_slack: FloatArray, d_dual: FloatArray, part: float) -> tuple[float, float]:
+    def _lengths(self, d_own: FloatArray, d_other: FloatArray, part: float) -> tuple[float, float]:
         """Return the primal and dual step lengths that go ``part`` of the way to the boundary."""
-        primal = self.level.speed(d_slack / self.slack_scale, self.linear)
-        dual = self.level.speed(d_dual / self.dual_scale, self.linear)
-        return part / max(primal, part), part / max(dual, part)
+        own, other, level = d_own / self.own_scale, d_other / self.other_scale, self.level
+        primal = max(-least(own[: self.bounds]), level.speed(other[self.terms]), part)
+        dual = max(-least(other[: self.bounds]), level.speed(own[self.terms]), part)
+        if self.split:
+            primal, dual = (
+                max(primal, -least(other[self.linear])),
+                max(dual, -least(own[self.linear])),
+            )
+        return part / primal, part / dual
+
+    def _moved(
+        self, d_own: FloatArray, d_other: FloatArray, primal: float, dual: float
+    ) -> tuple[FloatArray, FloatArray]:
+        lengths = np.array([primal, dual, primal])
+        own, other = lengths.take(self.side) * d_own, lengths[1:].take(self.side) * d_other
+        return self.own + own, self.other + other
+
+    def _logs(self, own: FloatArray, other: FloatArray, level: Level) -> float:
+        logs = np.log(own[: self.bounds]).sum() + level.log_barrier()
+        return logs + np.log(other[self.linear]).sum() if self.split else logs
+
+    def _allowance(self, d_own: FloatArray, d_other: FloatArray) -> float:
+        """Return the worth of a whole step toward feasibility, whatever it does to the barrier."""
+        worth = (abs(self.own[-1] + d_own[-1]) + 1) * abs(self.residual[-1])
+        if self.priced.size:
+            worth += (np.abs((self.own + d_own)[self.priced]) + 1) @ np.abs(self.missed)
+        if self.has_caps:
+            prices = np.abs((self.other + d_other)[: self.arms.start])
+            worth += abs(self.overrun) * (self.caps @ prices + 1 / self.runs)
+        return 2 * worth
 
     def _search(self, aims: FloatArray, barrier: float, part: float, shortest: float) -> bool:
         """Step, lower the level until the slacks are back, and shorten while the barrier rises."""
-        d_level, d_slack, d_dual, d_free = self._direction(aims, barrier)
-        primal, dual = self._lengths(d_slack, d_dual, part)
-        primal = min(primal, 0.9 / max(-d_level, 0.9))
-        count, linear, level, frame = self.count, self.linear, self.level, self.level.frame
-        prices = np.concatenate([(self.dual + d_dual)[self.bounds : linear], self.free + d_free])
-        # A step toward feasibility is progress too, whatever it does to the barrier.
-        allowance = 2 * (np.abs(prices) + 1) @ np.abs(self.missed)
-        allowance += (
-            2
-            * abs(self.overrun)
-            * (self.caps @ np.abs(self.dual + d_dual)[count : self.bounds] + 1 / self.runs)
-        )
+        d_own, d_other = self._direction(aims, barrier)
+        primal, dual = self._lengths(d_own, d_other, part)
+        level, frame, terms, d_level = self.level, self.level.frame, self.terms, d_own[self.bounds]
+        primal, allowance = min(primal, 0.9 / max(-d_level, 0.9)), self._allowance(d_own, d_other)
         while primal >= shortest:
-            slack = self.slack + primal * d_slack
-            cost = self.costs @ slack[:count]
-            information = gram(frame.arms, slack[:count])
+            own, other = self._moved(d_own, d_other, primal, dual)
+            weights, slack = own[self.arms], other[terms]
+            information = gram(frame.arms, weights)
             if len(frame.prior):
-                information += cost * (frame.prior.T @ frame.prior)
+                information += self.costs.dot(weights) * frame.known
             change = whitener(information)
             if change is not None:
-                least = _KEEP * slack[linear:] / (1 + np.abs(slack[linear:]))
+                floor = _KEEP * slack / (1 + np.abs(slack))
                 ceiling = level.height * (1 + primal * d_level)
-                new = type(level)(frame.transformed(change), ceiling, least)
-                logs = np.log(slack[:linear]).sum() + new.log_barrier()
-                rise = np.log(level.height / new.height)
+                new = type(level)(frame.transformed(change), ceiling, floor)
+                logs, rise = self._logs(own, other, new), np.log(level.height / new.height)
                 if rise - barrier * (logs - self.logs) <= primal * allowance + 4e-15:
-                    duals = self.dual + dual * d_dual
-                    new.follow(level, duals[linear:], change, d_slack[:count], primal)
-                    slack[linear:], duals[linear:] = new.slack, new.dual
-                    self.slack, self.dual, self.free = slack, duals, self.free + dual * d_free
-                    self.runs += primal * (d_slack[:count].sum() + self.overrun)
-                    self.level, self.basis, self.logs = new, self.basis @ change, logs
+                    new.follow(level, own[terms], change, d_own[self.arms], primal)
+                    own[terms], other[terms] = new.dual, new.slack
+                    if self.has_caps:
+                        self.runs += primal * (d_own[self.arms].sum() + self.overrun)
+                    self.own, self.other, self.logs = own, other, logs
+                    self.level, self.basis = new, self.basis.dot(change)
                     return True
             shrink = 0.9 if primal > 0.9 else 0.5
             primal *= shrink

@@ -1,156 +1,91 @@
-"""A first working set, from a few multiplicative updates on a shrinking pool."""
+"""A first working set, and how large working sets should be."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from optdesign.frame import Frame, Setting
 from optdesign.inputs import FloatArray, IntArray
-from optdesign.linalg import largest, squares_after, whitener
-from optdesign.region import Region, filled
+from optdesign.linalg import largest
+from optdesign.region import Region
 from optdesign.solvers.interface import Clock, Guess
+from optdesign.solvers.pool import Pool
 
-_POOL = 10  # the updates start on this many times the working set
-_MOMENTUM = 0.6
-_UPDATES = 14
-_SHRINK = 1.35  # each update keeps this many times fewer arms and terms
-_ARMS, _TERMS = 1.5, 0.7  # the first working set, in batches
-_PER_RANK = 5
-_PER_ARM = 2
-_LUCK = (1 - np.random.default_rng(0).random(4099)) ** -0.3
+_ARM_POOL, _TERM_POOL = 9, 4  # the pool starts at this many times the working set
+_DEEP = 0.25  # and this share more for each decade of the seed's scale
+_LAST_POOL = 2  # and ends at this many times
+_PER_RANK = 1.4  # updates for each dimension
+_AFFORDABLE = 15  # so many updates for each arm in a dimension cost about as much as Newton does
 
 
 @dataclass(frozen=True, eq=False)
-class _Pool:
-    """Some arms and terms, with weights and multipliers, in the basis that whitens the weights."""
+class Seed:
+    """The first working set, and a guess on it.
+
+    Attributes
+    ----------
+    scale : float
+        Where one term is far ahead, about how small the multipliers of the others will be.
+    is_sure : bool
+        Whether the set probably holds all that the optimum needs.
+    """
 
     arms: IntArray
-    weights: FloatArray
     terms: IntArray
-    multipliers: FloatArray
-    basis: FloatArray
+    guess: Guess
+    scale: float
+    is_sure: bool
 
 
 def batch(rank: int) -> int:
     """Return about how many arms an optimal design uses, and so how many to add at a time."""
-    return min(rank * (rank + 1) // 2, _PER_RANK * rank) + 10
+    return min(rank * (rank + 1) // 2, 5 * rank) + 10
 
 
 def term_batch(frame: Frame) -> int:
     """Return the same for terms: an optimum needs no more of them than there are arms."""
-    return min(batch(frame.rank), _PER_ARM * len(frame.arms) + 10)
+    return min(batch(frame.rank), 2 * len(frame.arms) + 10)
 
 
 def first_arms(rank: int, region: Region, few: int) -> int:
-    """Return how many arms the first working set should hold, if there are so many."""
+    """Return the most arms that the first working set should hold."""
     filled = 0 if region.caps is None else int(1.5 / region.caps.mean())
-    return max(int(_ARMS * batch(rank)), few) + filled
+    return max(min(rank * (rank + 1) + 20, (10 + rank // 16) * rank, 14 * rank), few) + filled
 
 
-def seed(
-    setting: Setting, start: FloatArray | None, few: int, clock: Clock
-) -> tuple[IntArray, IntArray, Guess]:
-    """Return the first arms and terms, and a guess on them."""
-    frame = setting.frame
-    count, costs = len(frame.arms), frame.region.costs
-    wanted_arms = first_arms(frame.rank, frame.region, few)
-    wanted_terms = max(int(_TERMS * term_batch(frame)), few)
-    weights, basis, kept = 1 / (count * costs), np.eye(frame.rank), setting.anchor
+def seed(setting: Setting, start: FloatArray | None, few: int, clock: Clock) -> Seed:
+    """Update a pool in stages, price everything between the stages, and keep what is in play."""
+    frame, kept = setting.frame, setting.anchor
+    count, rank = frame.arms.shape
+    arms, terms = first_arms(rank, frame.region, few), max(term_batch(frame) * 2 // 3, few, 60)
     if start is not None:
-        weights = 0.99 * start / (costs @ start) + 0.01 * weights
-        basis = frame.whitener(weights)
-        kept = np.union1d(kept, largest(start, min(int(np.count_nonzero(start)), wanted_arms)))
-    pool = _Pool(np.arange(count), weights, *_worst(frame, basis, _POOL * wanted_terms), basis)
-    if count > 2 * _POOL * wanted_arms:
-        for rounds in (_UPDATES // 3, _UPDATES):
-            pool = _screened(frame, pool, kept, _POOL * wanted_arms // 2)
-            pool = _updated(frame, pool, kept, wanted_arms, wanted_terms, rounds, clock)
-    elif count > wanted_arms or len(pool.terms) > wanted_terms:
-        pool = _updated(frame, pool, kept, wanted_arms, wanted_terms, _UPDATES, clock)
-    return pool.arms, pool.terms, Guess(pool.weights, pool.multipliers, 0.3)
-
-
-def _worst(frame: Frame, basis: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
-    terms, values = frame.objective.worst(basis, count, floor=0.0)
-    shares = (values / values.max()) ** 2
-    # A term that is smaller by 60 decades can bind only at weights that no gap can tell from zero.
-    return terms[shares > 1e-120], shares[shares > 1e-120] / shares.sum()
-
-
-def _screened(frame: Frame, pool: _Pool, kept: IntArray, count: int) -> _Pool:
-    """Price every arm, and return a pool of the best ones and an even sample of the rest."""
-    roots = frame.objective.restricted(pool.terms).transformed(pool.basis).linearised()[1]
-    scores = _scores(frame, pool.basis, roots, pool.multipliers)
-    arms = np.union1d(largest(scores, count), np.arange(0, len(scores), 3 * len(scores) // count))
-    if len(pool.arms) == len(scores):
-        arms = np.union1d(arms, kept)
-        return _Pool(arms, pool.weights[arms], pool.terms, pool.multipliers, pool.basis)
-    arms = np.setdiff1d(arms, pool.arms)
-    weights = np.append(pool.weights, 1 / (len(arms) * frame.region.costs[arms]))
-    terms, shares = _worst(frame, pool.basis, count)
-    is_new = ~np.isin(terms, pool.terms)
-    multipliers = np.append(pool.multipliers, shares[is_new])
-    terms = np.append(pool.terms, terms[is_new])
-    return _Pool(np.append(pool.arms, arms), weights, terms, multipliers, pool.basis)
-
-
-def _updated(
-    frame: Frame,
-    pool: _Pool,
-    kept: IntArray,
-    wanted_arms: int,
-    wanted_terms: int,
-    rounds: int,
-    clock: Clock,
-) -> _Pool:
-    """Raise the weights of useful arms and the multipliers of large terms; drop what falls away."""
-    arms, weights, terms, multipliers = pool.arms, pool.weights, pool.terms, pool.multipliers
-    part, basis, pace = frame.restricted(arms, terms), pool.basis, np.ones(len(arms))
-    priority = np.where(np.isin(arms, kept), np.inf, 0)
-    left = rounds
-    while left:
-        left = 0 if clock.is_out else left - 1
-        latest = whitener(part.information(weights))
-        if latest is None:
-            break
-        basis = latest
-        values, roots = part.objective.transformed(basis).linearised()
-        ratios = values / values.max()
-        multipliers = multipliers * ratios**0.75 + 1e-30
-        multipliers /= multipliers.sum()
-        ahead = multipliers * ratios  # looking one update ahead damps the game's cycles
-        scores = _scores(part, basis, roots, ahead)
-        scores /= scores @ (weights * part.region.costs) / (weights @ part.region.costs)
-        pace = pace**_MOMENTUM * np.sqrt(scores + 1e-2)
-        weights = weights * pace
-        weights /= part.region.costs @ weights
-        weights += 1e-12 / part.region.costs
-        if part.region.caps is not None:
-            weights = filled(weights, part.region.caps)
-        keep_arms, keep_terms = int(wanted_arms * _SHRINK**left), int(wanted_terms * _SHRINK**left)
-        if keep_arms < 0.6 * len(arms) or keep_terms < 0.6 * len(terms) or not left:
-            merit = priority + weights * part.region.costs * scores**2
-            rows = _best(merit, max(keep_arms, len(kept) + wanted_arms // 2))
-            columns = _best(ahead * ratios**3, keep_terms)
-            part = part.restricted(rows, columns)
-            arms, weights, pace, priority = arms[rows], weights[rows], pace[rows], priority[rows]
-            terms, multipliers = terms[columns], multipliers[columns]
-    return _Pool(arms, weights, terms, multipliers / multipliers.sum(), basis)
-
-
-def _best(merits: FloatArray, count: int) -> IntArray:
-    """Return about the best ``count``. Among near equals, chance keeps them from clustering."""
-    return largest(merits * _LUCK.take(np.arange(len(merits)), mode="wrap"), count)
-
-
-def _scores(frame: Frame, basis: FloatArray, roots: FloatArray, shares: FloatArray) -> FloatArray:
-    """Return how much a unit of cost on each arm lowers a weighted mean of the terms."""
-    root: FloatArray = (roots * np.sqrt(shares)[:, None, None]).reshape(-1, frame.rank)
-    if len(root) > frame.rank:
-        square = root.T @ root
-        square.flat[:: frame.rank + 1] += 1e-12 * square.trace()
-        root = lapack.dpotrf(square)[0]
-    return squares_after(frame.arms, basis @ root.T) / frame.region.costs + 1e-300
+        kept = np.union1d(kept, largest(start, min(int(np.count_nonzero(start)), arms)))
+    pool = Pool(frame, kept, start, _ARM_POOL * arms, _TERM_POOL * terms)
+    excess = max(count / arms, len(frame.objective) / terms)
+    stages = 1 + (excess > _LAST_POOL) + (excess > 3 * _ARM_POOL)
+    updates = _PER_RANK * rank * (1 - _DEEP * math.log10(pool.scale)) + math.log(max(excess, 1))
+    length = max(round(min(updates, _AFFORDABLE * min(count, arms) / rank) / stages), 1)
+    for stage in range(stages):
+        if stage and not clock.is_out:
+            ahead = (stages - 1 - stage) / (stages - 1)
+            pool.renew(
+                int(arms * _LAST_POOL * (_ARM_POOL / _LAST_POOL) ** ahead),
+                int(terms * _LAST_POOL * (_TERM_POOL / _LAST_POOL) ** ahead),
+            )
+        for update in range(stage * length, (stage + 1) * length):
+            if clock.is_out or not pool.update((update + 1) / (stages * length)):
+                break
+    gap, is_sure = 0.6, False
+    if frame.region.is_simplex:  # the updates know nothing of the constraints' prices
+        gap = min(pool.gap(), gap)
+        useful, binding = pool.in_play(gap)
+        is_sure = useful < 1.5 * arms and binding < 0.6 * terms
+        arms = min(arms, max(useful + rank * 3 // 2, few))
+        terms = min(terms, max(binding * 3 // 2 + 3, few))
+    pool.keep(arms, terms)
+    weights = pool.shares / frame.region.costs[pool.arms]
+    guess = Guess(weights, pool.multipliers / pool.multipliers.sum(), gap / 3)
+    return Seed(pool.arms, pool.terms, guess, pool.scale, is_sure)

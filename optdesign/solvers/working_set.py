@@ -11,16 +11,17 @@ import numpy as np
 from optdesign.bound import Iterate, lower_bound, slacks
 from optdesign.frame import Frame, Setting
 from optdesign.inputs import FloatArray, IntArray
-from optdesign.linalg import largest, spread, squares
+from optdesign.linalg import largest, most, spread, squares
 from optdesign.solvers.interface import Clock, Guess, Solver
 from optdesign.solvers.seeding import batch, seed, term_batch
 
 _MAX_ROUNDS = 300
-_FIRST = 0.03  # the gap to which the first round is solved
-_TIGHTEN = 0.01  # a later round is solved to this share of the last gap
-_REACH = 0.15  # a slack within this many roots of the error counts as nearly binding
-_GROW = 0.3  # added in a round, for each member that nearly binds
-_ADD = 0.35  # batches added in a round
+_FIRST = 0.01  # the gap to which the first round is solved, over the seed's scale
+_CHEAP = 130  # on so few arms, a round costs more than the steps that a loose solve saves
+_TIGHTEN = 0.015  # a later round is solved to this share of the last gap
+_REACH = 0.1  # a slack within this many roots of the error counts as nearly binding
+_GROW = 0.25  # added in a round, for each member that nearly binds
+_ADD = 0.3  # batches added in a round
 _SAMPLE = 10  # candidates looked at for each one that is added
 
 
@@ -28,13 +29,16 @@ _SAMPLE = 10  # candidates looked at for each one that is added
 class Outcome:
     """The best iterate, on ``part``: the frame restricted to ``arms`` and ``terms``.
 
-    ``lower`` is the best bound on the whole frame from any round.
+    ``basis`` whitens it, ``scores`` are its witness's on those arms, and ``lower`` is the best
+    bound on the whole frame from any round.
     """
 
     arms: IntArray
     terms: IntArray
     part: Frame
     iterate: Iterate
+    basis: FloatArray
+    scores: FloatArray
     lower: float
 
 
@@ -73,10 +77,11 @@ def solve_on_working_sets(
     """Run ``solver`` until the whole frame's gap is well below ``tol``, or nothing is left."""
     tol = max(min(tol, 1e-3) / solver.spare, 1e-13)
     frame, finest = setting.frame, 0.8 * tol
-    first_arms, first_terms, guess = seed(setting, start, solver.few, clock)
-    arms, terms = _Members(first_arms, setting.anchor), _Members(first_terms, first_terms[:0])
-    is_whole = len(first_arms) == len(frame.arms) and len(first_terms) == len(frame.objective)
-    accuracy = finest if is_whole else max(_FIRST, finest)
+    first = seed(setting, start, solver.few, clock)
+    arms, terms = _Members(first.arms, setting.anchor), _Members(first.terms, first.terms[:0])
+    is_whole = len(first.arms) == len(frame.arms) and len(first.terms) == len(frame.objective)
+    guess, loosest = first.guess, max(_FIRST * first.scale, finest)
+    accuracy = finest if is_whole or (first.is_sure and len(first.arms) < _CHEAP) else loosest
     best, least, highest = None, math.inf, 0.0
     for _ in range(_MAX_ROUNDS):
         part = frame.restricted(arms.members, terms.members)
@@ -85,12 +90,13 @@ def solve_on_working_sets(
         highest = max(highest, lower)
         basis = part.whitener(iterate.weights)
         worst = frame.objective.worst(
-            basis, _SAMPLE * term_batch(frame), part.objective.worst(basis, 1)[1].max()
+            basis, _SAMPLE * term_batch(frame), part.objective.value(basis)
         )
-        gap = abs(worst[1].max() / highest - 1) if highest > 0 else math.inf
+        gap = abs(most(worst[1]) / highest - 1) if highest > 0 else math.inf
         gap += part.region.violation(iterate.weights)[0]
         if best is None or gap < least:
-            best, least = (arms.members, terms.members, part, iterate), gap
+            best = arms.members, terms.members, part, iterate, basis, scores[arms.members]
+            least = gap
         if progress is not None:
             progress(float(least))
         if least <= tol or clock.is_out:
@@ -105,7 +111,7 @@ def solve_on_working_sets(
         goal = min(accuracy, _TIGHTEN * gap, max(gap**2, accuracy**3))
         if excess < accuracy < _TIGHTEN:
             goal = finest
-        accuracy = max(finest, goal, min(_TIGHTEN**2 * excess, _FIRST))
+        accuracy = max(finest, goal, min(_TIGHTEN**2 * excess, 10 * loosest))
     assert best is not None
     return Outcome(*best, highest)
 
@@ -154,7 +160,9 @@ def _exchange(
     binding = min((values > (1 - reach) * values.max()).sum(), 2 * len(shares))
     count = int(_ADD * term_batch(frame) + grow * binding)
     chosen = _chosen(term_slack, reach, count, term_vectors, roots[largest(multipliers, size), 0])
-    stays = arms.renew(own_slack > np.maximum(reach, 3 * len(shares) * shares), new_arms)
+    # An arm's leverage, unlike its weight, is large if some small term depends on it.
+    leverages = iterate.weights * squares(whitened.arms)
+    stays = arms.renew(own_slack > np.maximum(reach, 2 * leverages / leverages.mean()), new_arms)
     is_idle = 1 - values / values.max() > np.maximum(4 * reach, 3 * len(values) * multipliers)
     multipliers = np.append(
         multipliers[terms.renew(is_idle, others[chosen])], np.zeros(len(chosen))

@@ -186,7 +186,7 @@ def _extra_samples(
         for _ in range(48):
             middle = sum(ends) / 2
             scales = np.where(np.arange(len(root)) < len(frame.arms), math.exp(middle / 2), 1)
-            value = frame.objective.worst(whitener_of_root(root * scales[:, None]), 1)[1].max()
+            value = frame.objective.value(whitener_of_root(root * scales[:, None]))
             ends[int(value <= goal)] = middle
         never = ends[1] == math.log(_MOST_SAMPLES)
         return math.expm1(ends[0]), math.inf if never else math.expm1(ends[1])

@@ -1,0 +1,156 @@
+"""Multiplicative updates of weights and multipliers, on a pool of arms and terms.
+
+Each update also adds a little to every weight and every multiplier, and the little shrinks. That
+follows the central path, as a barrier does. Without it, a term that starts far behind loses so
+many decades that it cannot come back in time, and the two players chase each other in cycles.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import lapack
+
+from optdesign.frame import Frame
+from optdesign.inputs import FloatArray, IntArray
+from optdesign.linalg import largest, most, squares_after, whitener
+from optdesign.region import filled
+
+# What an update adds to all the arms, and to all the terms: at the start, and at the end.
+_ARM_FLOOR, _TERM_FLOOR = (0.2, 7e-4), (0.35, 8e-3)
+_AHEAD = 14  # the fate of a member is where this many more updates like the last would take it
+_LUCK = -np.log(1 - np.random.default_rng(0).random(4099)) / 4
+
+
+class Pool:
+    """Some ``arms`` with their ``shares`` of the cost, and some ``terms`` with ``multipliers``.
+
+    It starts with about so many arms and terms, and never drops the arms that are ``kept``.
+    """
+
+    def __init__(
+        self, frame: Frame, kept: IntArray, start: FloatArray | None, arms: int, terms: int
+    ) -> None:
+        count, costs = len(frame.arms), frame.region.costs
+        self.frame, self.kept, self.basis = frame, kept, np.eye(frame.rank)
+        self.arms, self.shares = np.arange(count), np.full(count, 1 / count)
+        if start is not None:
+            self.shares = 0.99 * start * costs / (costs @ start) + 0.01 / count
+            self.basis = frame.whitener(self.shares / costs)
+        self.terms, values = self._worst(terms, 0.0)
+        self.ratios, self.multipliers = values / most(values), values / values.sum()
+        self.scale = np.sort(self.ratios)[-min(frame.rank, len(values))] ** 0.75
+        if count > 1.3 * arms:
+            roots = frame.objective.restricted(self.terms).transformed(self.basis).linearised()[1]
+            self.root = _root(roots, self.multipliers, self.basis)
+            best = largest(self._scores(frame), arms * 3 // 4)
+            sample = np.arange(0, count, 4 * count // arms)
+            self.arms = np.unique(np.concatenate([best, sample, kept]))
+            self.shares = self.shares[self.arms] / self.shares[self.arms].sum()
+        self.sizes, self.floor, self.lift = (len(self.arms), len(self.terms)), 0.0, 0.0
+        self.pace = self.scores = np.ones(len(self.arms))
+        self.part: Frame | None = None
+
+    def update(self, time: float) -> bool:
+        """Raise useful arms and large terms, with the floors of a ``time`` from 0 to 1."""
+        if self.part is None:
+            self.part = self.frame.restricted(self.arms, self.terms)
+        part, shares, costs = self.part, self.shares, self.part.region.costs
+        basis = whitener(part.information(shares / costs))
+        if basis is None:
+            return False
+        self.floor = self._between(_ARM_FLOOR, time) / self.sizes[0]
+        self.lift = self._between(_TERM_FLOOR, time) / self.sizes[1]
+        values, roots = part.objective.transformed(basis).linearised()
+        ahead = self.multipliers
+        if len(values) > 1:
+            self.ratios = values / most(values)
+            pace = np.sqrt(self.ratios)
+            self.multipliers = ahead * pace / ahead.dot(pace) + self.lift
+            ahead = self.multipliers * self.ratios  # looking ahead damps the cycles too
+        self.basis, self.root = basis, _root(roots, ahead, basis)
+        scores = self._scores(part)
+        self.scores = scores / scores.dot(shares)
+        self.pace = np.sqrt(self.pace) * (self.scores + 0.08)
+        self.shares = shares * self.pace / shares.dot(self.pace) + self.floor
+        if part.region.caps is not None:
+            weights = filled(self.shares / costs, part.region.caps)
+            self.shares = weights * costs / weights.dot(costs)
+        return True
+
+    def renew(self, arms: int, terms: int) -> None:
+        """Price everything, let the best outsiders in, and keep so many arms and terms."""
+        frame = self.frame
+        if len(self.arms) < len(frame.arms):
+            scores = self._scores(frame)
+            scores /= scores[self.arms].dot(self.shares)
+            scores[self.arms] = -1
+            new = largest(scores, min(arms // 2, len(scores) - len(self.arms)))
+            self.arms, self.scores = np.append(self.arms, new), np.append(self.scores, scores[new])
+            self.shares = np.append(self.shares, np.full(len(new), 0.4 * self.scale / arms))
+            self.pace = np.append(self.pace, np.ones(len(new)))
+        if len(self.terms) < len(frame.objective):
+            inside = frame.objective.restricted(self.terms).value(self.basis)
+            new, values = self._worst(terms, inside)
+            is_new = ~np.isin(new, self.terms, assume_unique=True, kind="sort")
+            self.terms = np.append(self.terms, new[is_new])
+            self.ratios = np.append(self.ratios, values[is_new] / inside)
+            entering = np.full(is_new.sum(), 0.2 * self.scale / terms)
+            self.multipliers = np.append(self.multipliers, entering)
+        self.keep(arms, terms)
+
+    def keep(self, arms: int, terms: int) -> None:
+        """Keep about so many arms and terms, the likeliest to be needed."""
+        self.part = None
+        if arms < len(self.arms):
+            is_kept = np.zeros(len(self.frame.arms), bool)
+            is_kept[self.kept] = True
+            merits = np.log(self.shares) + 8 * np.log(self.scores)
+            at = _best(merits + 1e9 * is_kept[self.arms], max(arms, len(self.kept) + arms // 2))
+            self.arms, self.shares = self.arms[at], self.shares[at]
+            self.pace, self.scores = self.pace[at], self.scores[at]
+        if terms < len(self.terms):
+            at = _best(np.log(self.multipliers) + 3 * np.log(self.ratios + 1e-300), terms)
+            self.terms, self.multipliers = self.terms[at], self.multipliers[at]
+            self.ratios = self.ratios[at]
+
+    def gap(self) -> float:
+        """Return about how far the last update was from the optimum on the pool."""
+        return most(self.scores) * self.multipliers.sum() / self.ratios.dot(self.multipliers) - 1
+
+    def in_play(self, gap: float) -> tuple[int, int]:
+        """Count the arms and the terms that will stay clear of the floors, allowing for ``gap``."""
+        shares = self.shares * np.minimum(self.scores / (1 - gap / 3), 1) ** _AHEAD
+        multipliers = self.multipliers * np.minimum(self.ratios * (1 + gap), 1) ** _AHEAD
+        return (
+            int(np.count_nonzero(shares > 10 * self.floor)),
+            int(np.count_nonzero(multipliers > 5 * self.lift)),
+        )
+
+    def _between(self, ends: tuple[float, float], time: float) -> float:
+        return ends[0] * (ends[1] / ends[0] * self.scale) ** time
+
+    def _scores(self, frame: Frame) -> FloatArray:
+        """Return how much a unit of cost on each arm lowers the terms' weighted sum."""
+        return squares_after(frame.arms, self.root) / frame.region.costs + 1e-300
+
+    def _worst(self, count: int, floor: float) -> tuple[IntArray, FloatArray]:
+        terms, values = self.frame.objective.worst(self.basis, count, floor)
+        # A term that is smaller by 60 decades binds only at weights that no gap can tell from zero.
+        matters = values > 1e-60 * most(values)
+        return terms[matters], values[matters]
+
+
+def _root(roots: FloatArray, shares: FloatArray, basis: FloatArray) -> FloatArray:
+    """Return R with ``R @ R.T`` the gradient of the terms' weighted sum, out of ``basis``."""
+    rank = len(basis)
+    root: FloatArray = (roots * np.sqrt(shares)[:, None, None]).reshape(-1, rank)
+    if len(root) > rank:
+        square = root.T.dot(root)
+        square.reshape(-1)[:: rank + 1] += 1e-12 * most(shares)
+        root = lapack.dpotrf(square)[0]
+    return basis.dot(root.T)
+
+
+def _best(merits: FloatArray, count: int) -> IntArray:
+    """Return about the best ``count``. Among near equals, chance keeps them from clustering."""
+    return largest(merits + _LUCK.take(np.arange(len(merits)), mode="wrap"), count)
