@@ -9,6 +9,7 @@ import numpy as np
 from optdesign.criteria.objective import Objective
 from optdesign.frame import Frame
 from optdesign.inputs import EPS, FloatArray, IntArray
+from optdesign.linalg import inner
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +32,17 @@ class Iterate:
 
     def multipliers(self, frame: Frame) -> FloatArray:
         """Return each term's share μⱼ of the witness."""
-        parts = self.witness @ frame.information(self.weights) * self.witness
-        shares = parts.sum(axis=(1, 2))
+        shares = self.parts(frame.information(self.weights))
         return shares / shares.sum()
+
+    def parts(self, information: FloatArray) -> FloatArray:
+        """Return each term's part of tr(WA)."""
+        return inner(self.witness, self.witness.reshape(-1, len(information)) @ information)
+
+
+def unwhitened(witness: FloatArray, basis: FloatArray) -> FloatArray:
+    """Take a witness for the arms ``x @ basis`` back to the arms x."""
+    return witness.reshape(-1, len(basis)).dot(basis.T).reshape(witness.shape)
 
 
 def lower_bound(frame: Frame, terms: Objective, iterate: Iterate) -> tuple[float, FloatArray]:
@@ -56,7 +65,7 @@ def feasibility_margin(frame: Frame, iterate: Iterate, weights: FloatArray) -> f
     if not len(region.rows):
         return 0.0
     misses = region.misses(weights) + 4 * EPS * (np.abs(region.rows) @ weights)
-    total = (iterate.witness @ frame.information(weights) * iterate.witness).sum()
+    total = iterate.parts(frame.information(weights)).sum()
     return float(np.abs(iterate.prices) @ misses / (total * (region.costs @ weights)))
 
 

@@ -13,12 +13,11 @@ from optdesign.basis import basis_of
 from optdesign.errors import TooLargeError
 from optdesign.evaluation import normalised
 from optdesign.inputs import FloatArray, IntArray, frozen, numbers_and_floats
-from optdesign.linalg import moments, packed, squares, whitener
+from optdesign.linalg import MAX_MATRIX, moments, packed, squares, whitener
 from optdesign.region import Region
 from optdesign.rows import Rows, Table
 from optdesign.threads import few_threads
 
-MAX_ENTRIES = 100_000_000
 _DEPENDENT = 1e-12  # moments of unit length that are dependent to this count as dependent
 
 
@@ -70,9 +69,9 @@ def reduced(arms: FloatArray, weights: FloatArray, region: Region | None = None)
     if region is not None and not region.is_simplex:
         held = np.column_stack([np.ones(count), region.rows.T])
     room = 2 * (rank * (rank + 1) // 2 + held.shape[1]) + 2
-    if min(count, room) * min(count, room // 2) > MAX_ENTRIES:
+    if min(count, room) * min(count, room // 2) > MAX_MATRIX:
         raise TooLargeError(
-            f"Sparsifying {count:,} arms of rank {rank} is past the limit of {MAX_ENTRIES:,} "
+            f"Sparsifying {count:,} arms of rank {rank} is past the limit of {MAX_MATRIX:,} "
             "entries in its working matrix. Solve for an optimal design, which is already sparse."
         )
     weights = weights.copy()

@@ -137,11 +137,16 @@ def frame_in(problem: Problem, basis: Basis, arms: IntArray | None) -> Frame:
 
 
 @np.errstate(all="ignore")
-def checked_value(problem: Problem, frame: Frame, whitener: FloatArray) -> float:
-    """Return the criterion at the design with this whitener, unless floats cannot carry it."""
-    value = 0.0
-    if frame.rank and len(frame.objective):
-        value = frame.objective.value(whitener)
+def checked_value(problem: Problem, frame: Frame, whitener: FloatArray | None) -> float:
+    """Return the criterion at the design with this whitener, unless floats cannot carry it.
+
+    With no whitener, return about its size at the design that the frame's own basis whitens.
+    """
+    value, objective = 0.0, frame.objective
+    if frame.rank and len(objective) and whitener is None:
+        value = float(objective.large(np.eye(frame.rank), 1)[1][0])
+    elif frame.rank and len(objective) and whitener is not None:
+        value = objective.value(whitener)
     if not 1e-200 < value < 1e200 and (value != 0 or problem._targets.is_nonzero()):
         raise InputError(
             "The criterion's value is outside the range from 1e-200 to 1e200. Change the units of "
@@ -175,7 +180,7 @@ def _setting_on(problem: Problem, arms: IntArray | None) -> Setting:
             which = "the arms" if everyone else "the arms that the constraints allow"
             raise problem.criterion.refusal(targets, int(outside[0]), basis, which)
     frame = frame_in(problem, basis, arms)
-    value = checked_value(problem, frame, np.eye(basis.rank))
+    value = checked_value(problem, frame, None)
     arms = np.arange(len(rows)) if arms is None else arms
     return Setting(frame, basis, arms, _spanning(frame), value)
 
@@ -193,7 +198,7 @@ def _spanning(frame: Frame) -> IntArray:
         left = squares_after(frame.arms, rest) / frame.region.costs
     while rest.shape[1]:
         # Whitened arms have a mean square of one along every axis, so the longest are long enough.
-        pool = largest(left, 8 * rank)
+        pool = largest(left, min(8 * rank, rank + 150))
         vectors = frame.arms[pool] @ rest / np.sqrt(frame.region.costs[pool, None])
         factor, order = lapack.dgeqp3(vectors.T)[:2]
         pivots = np.abs(factor.diagonal())

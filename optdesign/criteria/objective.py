@@ -76,6 +76,12 @@ class Objective(ABC):
         """
         return np.zeros(1, int), self.transformed(whitener).linearised()[0]
 
+    def large(
+        self, whitener: FloatArray, count: int, floor: float = np.inf
+    ) -> tuple[IntArray, FloatArray]:
+        """Do as :meth:`worst` does, but with terms that are only near the largest, if quicker."""
+        return self.worst(whitener, count, floor)
+
     def value(self, whitener: FloatArray) -> float:
         """Return the criterion at the design that :meth:`worst` takes."""
         return float(most(self.worst(whitener, 1)[1]))

@@ -42,8 +42,13 @@ class Candidate:
 def candidates(outcome: Outcome, solver: Solver, tol: float, clock: Clock) -> Iterator[Candidate]:
     """Yield sparse designs that meet ``tol`` on the working set; then the iterate, sparsified."""
     part, iterate = outcome.part, outcome.iterate
+    goal = outcome.lower * (1 + tol)
+    if clock.is_out and part.objective.value(outcome.basis) > goal:
+        found = _candidate(part, iterate.weights)  # no sparser design would be an answer either
+        yield from () if found is None else (found,)
+        return
     slack = slacks(outcome.scores, part)
-    goal, claims = outcome.lower * (1 + tol), _claims(outcome, slack)
+    claims = _claims(outcome, slack)
     snapped, caps = iterate.weights, part.region.caps
     if caps is not None:
         snapped = np.where(100 * (caps - snapped) < -slack * caps, caps, snapped)

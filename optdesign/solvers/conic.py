@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from optdesign.bound import Iterate, lower_bound
+from optdesign.bound import Iterate, lower_bound, unwhitened
 from optdesign.errors import InputError, TooLargeError
 from optdesign.formulation import MAX_COEFFICIENTS, coefficients, pose
 from optdesign.frame import Frame
@@ -47,7 +47,7 @@ def conic(
             f"{len(frame.arms):,} working arms of rank {frame.rank} are too many for {solver}. "
             "Use solver='newton'."
         )
-    best, least = _uninformed(frame, guess), math.inf
+    best, least = guess.iterate(frame), math.inf
     weights = best.weights
     for attempt in range(attempts):
         if least <= tol or clock.is_out:
@@ -74,15 +74,6 @@ def conic(
 def _fits(solver: str, frame: Frame, form: str) -> bool:
     too_wide = form == "sdp" and frame.rank > MAX_RANK.get(solver, 200)
     return not too_wide and coefficients(frame, form) <= MAX_COEFFICIENTS
-
-
-def _uninformed(frame: Frame, guess: Guess) -> Iterate:
-    """Return the guess with its own gradient as the witness: true bounds, if loose ones."""
-    weights = 0.9 * guess.weights / guess.weights.sum() + 0.1 / len(guess.weights)
-    basis = frame.whitener(weights)
-    values, roots = frame.objective.transformed(basis).linearised()
-    witness = (roots * np.sqrt(values / values.max())[:, None, None] ** 8) @ basis.T
-    return Iterate(weights, witness, np.zeros(len(frame.region.rows)))
 
 
 def _attempt(
@@ -113,7 +104,7 @@ def _attempt(
             witness, prices = posed.duals()
         except np.linalg.LinAlgError:
             return None
-        found = Iterate(weights / weights.sum(), witness @ basis.T, prices)
+        found = Iterate(weights / weights.sum(), unwhitened(witness, basis), prices)
         is_sane = np.abs(witness).max() < 1e50 and np.isfinite(found.weights.sum() + prices.sum())
     return found if is_sane and witness.any() else None
 

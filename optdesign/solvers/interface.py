@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from optdesign.bound import Iterate
+import numpy as np
+
+from optdesign.bound import Iterate, unwhitened
 from optdesign.frame import Frame
 from optdesign.inputs import FloatArray
 
@@ -19,6 +21,14 @@ class Guess:
     weights: FloatArray
     multipliers: FloatArray
     gap: float
+
+    def iterate(self, frame: Frame) -> Iterate:
+        """Return the guess with its own gradient as the witness: true bounds, if loose ones."""
+        weights = 0.9 * self.weights / self.weights.sum() + 0.1 / len(self.weights)
+        basis = frame.whitener(weights)
+        values, roots = frame.objective.transformed(basis).linearised()
+        witness = unwhitened(roots * np.sqrt(values / values.max())[:, None, None] ** 8, basis)
+        return Iterate(weights, witness, np.zeros(len(frame.region.rows)))
 
 
 @dataclass(frozen=True)

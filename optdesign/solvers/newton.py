@@ -10,13 +10,13 @@ import math
 
 import numpy as np
 
-from optdesign.bound import Iterate
+from optdesign.bound import Iterate, unwhitened
 from optdesign.errors import TooLargeError
 from optdesign.frame import Frame
+from optdesign.linalg import MAX_MATRIX
 from optdesign.solvers.interface import Clock, Guess, Solver
 from optdesign.solvers.path import Path, is_tall
 
-MAX_ENTRIES = 250_000_000  # in one matrix of a step, which keeps a few of them
 _MAX_STEPS = 300
 _PATIENCE = 15  # steps without progress before we stop
 _LAG = 10.0  # a gap this many times the complementarity blames the witness
@@ -27,6 +27,8 @@ def newton(frame: Frame, guess: Guess, tol: float, clock: Clock) -> Iterate:
     """Return the best iterate found on the way to a gap of ``tol``."""
     is_smooth = frame.objective.curvature is not None
     refuse_large(len(frame.arms), frame.rank, len(frame.objective), is_smooth)
+    if clock.is_out:
+        return guess.iterate(frame)
     with np.errstate(all="ignore"):  # a step that overflows is rejected like any other bad step
         gap, iterate = _follow(Path(frame, guess), tol, clock, is_bold=True)
         if gap <= max(4 * tol, _ROUNDING) or clock.is_out:
@@ -42,10 +44,10 @@ def refuse_large(count: int, rank: int, terms: int = 1, is_smooth: bool = True) 
     moments = rank * (rank + 1) // 2
     rows = terms if is_smooth else moments
     entries = count * (moments + rows if is_tall(count, rank, terms) else max(count, rows))
-    if max(entries, min(rows, 2 * count) ** 2) > MAX_ENTRIES:
+    if max(entries, min(rows, 2 * count) ** 2) > MAX_MATRIX:
         raise TooLargeError(
             f"Solving needs about {count:,} arms of rank {rank:,} at once, which is past the "
-            f"limit of {MAX_ENTRIES:,} entries in a matrix. Use fewer features or fewer arms, or "
+            f"limit of {MAX_MATRIX:,} entries in a matrix. Use fewer features or fewer arms, or "
             "raise max_weight."
         )
 
@@ -65,7 +67,7 @@ def _follow(path: Path, tol: float, clock: Clock, is_bold: bool) -> tuple[float,
         if not (path.step(gap, tol, is_bold) or path.level.catch_up()):
             break
     weights, witness, basis, prices = best
-    return least, Iterate(weights / weights.sum(), witness @ basis.T, prices)
+    return least, Iterate(weights / weights.sum(), unwhitened(witness, basis), prices)
 
 
 NEWTON = Solver("newton", newton, spare=30, few=6)

@@ -70,7 +70,8 @@ class Pool:
         self.basis, self.root = basis, _root(roots, ahead, basis)
         scores = self._scores(part)
         self.scores = scores / scores.dot(shares)
-        self.pace = np.sqrt(self.pace) * (self.scores + 0.08)
+        # A power of 1 parts the arms quickly, and one of ½ is stable whatever their leverage.
+        self.pace = np.sqrt(self.pace) * (self.scores + 0.08) ** (1 - time / 2)
         self.shares = shares * self.pace / shares.dot(self.pace) + self.floor
         if part.region.caps is not None:
             weights = filled(self.shares / costs, part.region.caps)
@@ -99,17 +100,21 @@ class Pool:
         self.keep(arms, terms)
 
     def keep(self, arms: int, terms: int) -> None:
-        """Keep about so many arms and terms, the likeliest to be needed."""
+        """Keep about so many arms and terms, the likeliest to be needed.
+
+        Violators count alike, since on a fine grid the worst of them are all neighbours.
+        """
         self.part = None
         if arms < len(self.arms):
             is_kept = np.zeros(len(self.frame.arms), bool)
             is_kept[self.kept] = True
-            merits = np.log(self.shares) + 8 * np.log(self.scores)
+            merits = np.log(self.shares) + 8 * np.log(np.minimum(self.scores, 1.1))
             at = _best(merits + 1e9 * is_kept[self.arms], max(arms, len(self.kept) + arms // 2))
             self.arms, self.shares = self.arms[at], self.shares[at]
             self.pace, self.scores = self.pace[at], self.scores[at]
         if terms < len(self.terms):
-            at = _best(np.log(self.multipliers) + 3 * np.log(self.ratios + 1e-300), terms)
+            merits = np.log(self.multipliers) + 3 * np.log(np.minimum(self.ratios, 1) + 1e-300)
+            at = _best(merits, terms)
             self.terms, self.multipliers = self.terms[at], self.multipliers[at]
             self.ratios = self.ratios[at]
 
@@ -134,7 +139,7 @@ class Pool:
         return squares_after(frame.arms, self.root) / frame.region.costs + 1e-300
 
     def _worst(self, count: int, floor: float) -> tuple[IntArray, FloatArray]:
-        terms, values = self.frame.objective.worst(self.basis, count, floor)
+        terms, values = self.frame.objective.large(self.basis, count, floor)
         # A term that is smaller by 60 decades binds only at weights that no gap can tell from zero.
         matters = values > 1e-60 * most(values)
         return terms[matters], values[matters]

@@ -89,14 +89,16 @@ def solve_on_working_sets(
         lower, scores = lower_bound(frame, part.objective, iterate)
         highest = max(highest, lower)
         basis = part.whitener(iterate.weights)
+        kept = arms.members, terms.members, part, iterate, basis, scores[arms.members]
+        if clock.is_out and best is None:  # with nothing to compare, pricing would only add time
+            return Outcome(*kept, highest)
         worst = frame.objective.worst(
             basis, _SAMPLE * term_batch(frame), part.objective.value(basis)
         )
         gap = abs(most(worst[1]) / highest - 1) if highest > 0 else math.inf
         gap += part.region.violation(iterate.weights)[0]
         if best is None or gap < least:
-            best = arms.members, terms.members, part, iterate, basis, scores[arms.members]
-            least = gap
+            best, least = kept, gap
         if progress is not None:
             progress(float(least))
         if least <= tol or clock.is_out:
