@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import re
+from abc import ABC, abstractmethod
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral, Rational, Real
@@ -29,6 +30,17 @@ MAX_ENTRIES = 200_000_000  # in the arms, or in any matrix of directions
 _WHOLE = 2.0**53  # below this, a whole float cannot be a rounded whole number
 _HUGE_EXPONENT = re.compile(r"[eE][+-]?0*[1-9][\d_]{4}")
 _SHAPES = {0: "a number", 1: "a vector of numbers", 2: "a matrix with one row for each vector"}
+
+
+class Parsed(ABC):
+    """A read-only matrix of checked numbers, whose strings need not be parsed or copied again."""
+
+    numbers: Numbers
+
+    @property
+    @abstractmethod
+    def floats(self) -> FloatArray:
+        """The floats nearest to ``numbers``."""
 
 
 def numbers(values: Any, name: str, ndim: int) -> Numbers:
@@ -54,6 +66,8 @@ def numbers(values: Any, name: str, ndim: int) -> Numbers:
 
 def numbers_and_floats(values: Any, name: str, ndim: int) -> tuple[Numbers, FloatArray]:
     """Return what :func:`numbers` and :func:`floats` do, parsing any strings only once."""
+    if isinstance(values, Parsed) and ndim == 2 and values.numbers.dtype.kind == "T":
+        return values.numbers, values.floats
     array, nearest = _shaped(values, name, ndim), None
     kind = array.dtype.kind
     if kind in "bi":

@@ -52,10 +52,15 @@ class Table:
             return np.zeros(self.given.shape[1], bool)
         if kind == "O":
             return np.asarray((self.given != self.floats.astype(object)).any(axis=0))
-        differs = inexact(self.floats) | (np.abs(self.floats) >= 2**53)
-        if kind in "UT":
-            differs |= np.strings.str_len(self.given) > 15
-        return np.asarray(differs.any(axis=0))
+        lossy = np.zeros(self.given.shape[1], bool)
+        for part in blocks(*self.given.shape):
+            differs = inexact(self.floats[part]) | (np.abs(self.floats[part]) >= 2**53)
+            if kind in "UT":
+                differs |= np.strings.str_len(self.given[part]) > 15
+            lossy |= differs.any(axis=0)
+            if lossy.all():
+                break
+        return lossy
 
     @cached_property
     def is_exact(self) -> bool:

@@ -97,7 +97,7 @@ class Task:
         given, options = self._criterion_arguments(), self._options()
         with self.naming(), shell.progress("Checking the problem"):
             kind = getattr(od, _CRITERIA[self.name][0])
-            problem = od.Problem(arms.numbers, kind(**given), **options)
+            problem = od.Problem(arms, kind(**given), **options)
             if source.cells is None and source.has_dump:
                 _refuse_two_readings(problem, arms)
         return problem
@@ -139,7 +139,6 @@ class Task:
 
     def reworded(self, text: str) -> str:
         """Put labels and rows in place of positions, and options in place of keywords."""
-
         return Wording(self.source.arms, self._targets, self.constraint)(text)
 
     def _check_options(self) -> None:

@@ -82,7 +82,7 @@ class Path:
         self.is_paired[bounds] = False
         self.centre = self.is_paired.astype(float)
         self.centre[self.terms] = self.level.centre()
-        self.order = self.centre.sum()
+        self.order, self.length = self.centre.sum(), 0.0
         self.logs = self._logs(self.own, self.other, self.level)
 
         self.jacobian = np.zeros((len(self.own) - bounds - 1, count + 1))
@@ -124,7 +124,9 @@ class Path:
         """Take a predictor-corrector step, or failing that a plain one; False if neither helps."""
         self._factor()
         if not is_bold:
-            return self._centring_step(max(0.2 * self.total, min(0.02 * gap, self.total)))
+            # A short step shows that the iterate is off the path, so the next one mostly centres.
+            aim = max(0.2, 1 - self.length) * self.total
+            return self._centring_step(max(aim, min(0.02 * gap, self.total)))
         d_own = self.solve(self.residual)
         d_other = -self.other - self.ratios * d_own
         primal, dual = self._lengths(d_own, d_other, 1.0)
@@ -231,6 +233,7 @@ class Path:
                         self.runs += primal * (d_own[self.arms].sum() + self.overrun)
                     self.own, self.other, self.logs = own, other, logs
                     self.level, self.basis = new, self.basis.dot(change)
+                    self.length = min(primal, dual)
                     return True
             shrink = 0.9 if primal > 0.9 else 0.5
             primal *= shrink

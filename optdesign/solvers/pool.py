@@ -14,6 +14,7 @@ from optdesign.frame import Frame
 from optdesign.inputs import FloatArray, IntArray
 from optdesign.linalg import largest, most, squares_after, whitener
 from optdesign.region import filled
+from optdesign.solvers.interface import Guess
 
 # What an update adds to all the arms, and to all the terms: at the start, and at the end.
 _ARM_FLOOR, _TERM_FLOOR = (0.2, 7e-4), (0.35, 8e-3)
@@ -121,6 +122,11 @@ class Pool:
     def gap(self) -> float:
         """Return about how far the last update was from the optimum on the pool."""
         return most(self.scores) * self.multipliers.sum() / self.ratios.dot(self.multipliers) - 1
+
+    def guess(self, gap: float) -> Guess:
+        """Return the weights and the multipliers, for a solver to start from."""
+        weights = self.shares / self.frame.region.costs[self.arms]
+        return Guess(weights, self.multipliers / self.multipliers.sum(), gap)
 
     def in_play(self, gap: float) -> tuple[int, int]:
         """Count the arms and the terms that will stay clear of the floors, allowing for ``gap``."""

@@ -68,6 +68,8 @@ def seed(setting: Setting, start: FloatArray | None, few: int, clock: Clock) -> 
     if start is not None:
         kept = np.union1d(kept, largest(start, min(int(np.count_nonzero(start)), arms)))
     pool = Pool(frame, kept, start, _ARM_POOL * arms, _TERM_POOL * terms)
+    if max(count, len(pool.terms)) <= few:
+        return Seed(pool.arms, pool.terms, pool.guess(0.3), pool.scale, is_sure=True)
     excess = max(count / arms, len(frame.objective) / terms)
     stages = 1 + (excess > _LAST_POOL) + (excess > 3 * _ARM_POOL)
     updates = _PER_RANK * min(rank, _WIDE if len(pool.terms) > 1 else _ONE) * (
@@ -85,13 +87,12 @@ def seed(setting: Setting, start: FloatArray | None, few: int, clock: Clock) -> 
             if clock.is_out or not pool.update((update + 1) / (stages * length)):
                 break
     gap, is_sure = 0.6, False
-    if frame.region.is_simplex:  # the updates know nothing of the constraints' prices
+    # The updates know nothing of the constraints' prices, and take E for A.
+    if frame.region.is_simplex and frame.objective.curvature is not None:
         gap = min(pool.gap(), gap)
         useful, binding = pool.in_play(gap)
         is_sure = useful < 1.5 * arms and binding < 0.6 * terms
         arms = min(arms, max(useful + rank * 3 // 2, few))
         terms = min(terms * 3 // 2, max(binding * 3 // 2 + 3, few))
     pool.keep(arms, terms)
-    weights = pool.shares / frame.region.costs[pool.arms]
-    guess = Guess(weights, pool.multipliers / pool.multipliers.sum(), gap / 3)
-    return Seed(pool.arms, pool.terms, guess, pool.scale, is_sure)
+    return Seed(pool.arms, pool.terms, pool.guess(gap / 3), pool.scale, is_sure)

@@ -22,7 +22,7 @@ from optdesign.tables.table import Table, listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Arms:
+class Arms(inputs.Parsed):
     """The feature vectors of a table's rows, from :func:`make_arms`.
 
     NumPy and :class:`~optdesign.Problem` take it as they take its ``numbers``.
@@ -235,7 +235,7 @@ def make_arms(
         choice.labels(table, named)
     arms = _made(table, used, named, coding, cells)
     if cells is None and dumps.is_dump(table, arms.used):
-        as_floats, as_typed = partial(dumps.rank, arms.floats), partial(dumps.rank, arms.numbers)
+        as_floats, as_typed = partial(dumps.rank, arms.floats), partial(dumps.rank, arms)
         dumps.refuse_two_readings(as_floats, as_typed, len(arms.features))
     return arms
 
@@ -270,7 +270,8 @@ def _made(
         numbers = np.column_stack([table.floats(j) for j in used])
     else:
         numbers = table.numbers(used)
-    return Arms(numbers, coding.features if coding else names, table, names, label, coding, cells)
+    features = coding.features if coding else names
+    return Arms(inputs.frozen(numbers), features, table, names, label, coding, cells)
 
 
 def _agree(first: Table, second: Table, name: str) -> bool:

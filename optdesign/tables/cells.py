@@ -6,6 +6,7 @@ import re
 import unicodedata
 from decimal import Decimal
 from fractions import Fraction
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -79,24 +80,26 @@ def parse(column: Cells, decimal: str) -> tuple[Cells, FloatArray] | int:
     """Return a column's numbers, as typed and as floats, or the position of its first bad cell."""
     if number(column[0], decimal) is None:
         return 0
-    nearest = _nearest(column) if decimal == "." else None
-    if nearest is not None:
-        return column, nearest
-    parts = []
+    spelled, nearest = column, np.empty(len(column))
     for start in range(0, len(column), _BLOCK):  # so that one odd cell slows only its own block
-        part = _respelled(column[start : start + _BLOCK], decimal)
+        at = slice(start, start + _BLOCK)
+        typed = column[at].tolist()
+        if decimal == "." and (found := _nearest(typed)) is not None:
+            nearest[at] = found
+            continue
+        part = _respelled(typed, decimal)
         if isinstance(part, int):
             return start + part
-        parts.append(part)
-    return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+        spelled = column.copy() if spelled is column else spelled
+        spelled[at], nearest[at] = part
+    return spelled, nearest
 
 
-def _respelled(column: Cells, decimal: str) -> tuple[Cells, FloatArray] | int:
-    typed = column.tolist()
-    if decimal and not any(("," if decimal == "." else ".") in cell for cell in typed):
-        column = np.array([cell.replace(",", ".").replace("−", "-") for cell in typed], TEXT)
-        if (nearest := _nearest(column)) is not None:
-            return column, nearest
+def _respelled(typed: list[str], decimal: str) -> tuple[list[str], FloatArray] | int:
+    if decimal and ("," if decimal == "." else ".") not in "".join(typed):
+        pointed = [cell.replace(",", ".").replace("−", "-") for cell in typed]
+        if (nearest := _nearest(pointed)) is not None:
+            return pointed, nearest
     spelled: dict[str, str] = {}
     for position, cell in enumerate(typed):
         if cell not in spelled:
@@ -104,7 +107,7 @@ def _respelled(column: Cells, decimal: str) -> tuple[Cells, FloatArray] | int:
                 return position
             spelled[cell] = found
     values = {cell: float(Fraction(found)) for cell, found in spelled.items()}
-    return np.array([spelled[cell] for cell in typed], TEXT), np.array([values[c] for c in typed])
+    return [spelled[cell] for cell in typed], np.array([values[cell] for cell in typed])
 
 
 def is_float_dump(cell: str) -> bool:
@@ -137,16 +140,14 @@ def as_text(cell: str) -> str:
     return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
 
 
-def _nearest(column: Cells) -> FloatArray | None:
-    """Convert a column in bulk, leaving only the doubtful cells to :func:`number`."""
+def _nearest(typed: list[str]) -> FloatArray | None:
+    """Convert cells in bulk, leaving only the doubtful ones to :func:`number`."""
     try:
-        with np.errstate(over="ignore"):
-            nearest = column.astype(np.float64)
+        nearest = np.fromiter(map(float, typed), float, len(typed))
     except ValueError:
         return None
-    size = np.abs(nearest)
-    doubtful = ~((size > _SMALLEST) & (size < LARGEST))
-    doubtful |= (np.strings.str_len(column) > _LONGEST) | (np.strings.find(column, "_") >= 0)
-    if any(number(cell, ".") is None for cell in set(column[doubtful].tolist())):
+    if "_" in "".join(typed) or max(map(len, typed)) > _LONGEST:
         return None
-    return nearest
+    size = np.abs(nearest)
+    doubtful = set(compress(typed, (~((size > _SMALLEST) & (size < LARGEST))).tolist()))
+    return None if any(number(cell, ".") is None for cell in doubtful) else nearest

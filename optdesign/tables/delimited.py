@@ -32,7 +32,7 @@ def split(
         separator, head[0] = declared[1], ""
     else:
         separator = _separator(head, decimal, source.lower().endswith((".csv", ".tsv")))
-    return _rows(chain(head, lines), separator, source), separator
+    return _rows(_split(chain(head, lines), separator, strict=True), separator, source), separator
 
 
 def _lines(data: bytes, source: str, encoding: str | None) -> Iterator[str]:
@@ -87,13 +87,20 @@ def _score(lines: list[str], separator: str) -> tuple[int, float]:
 def _split(lines: Iterable[str], separator: str, strict: bool) -> Iterator[list[str]]:
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    lines = iter(lines)
+    for line in lines:
+        if '"' in line or separator == SPACES:  # a quoted cell may go on over later lines
+            rest = chain([line], lines)
+            yield from csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=strict)
+        else:
+            text = line.removesuffix("\n")  # splitting is five times as quick as the reader
+            yield text.split(separator) if text else []
 
 
-def _rows(lines: Iterable[str], separator: str, source: str) -> Iterator[Row]:
+def _rows(rows: Iterable[list[str]], separator: str, source: str) -> Iterator[Row]:
     at, started = 0, False
     try:
-        for at, row in enumerate(_split(lines, separator, strict=True), 1):
+        for at, row in enumerate(rows, 1):
             if not row:
                 continue
             # "# 1" in a row of several cells may be a label, and "#" the name of a column.

@@ -22,7 +22,7 @@ LABEL_NAMES = frozenset(
     {"#", "arm", "candidate", "entry", "id", "idx", "index", "item", "label", "name", "no", "no."}
     | {"nr", "row", "run", "sample", "unnamed: 0"}
 )
-_BLOCK = 200_000  # cells held as Python strings at one time
+_BLOCK = 20_000  # cells held as Python strings at one time
 _EITHER = "Say which with --header or --no-header, or name every column with a word."
 
 
@@ -50,16 +50,17 @@ def assemble(
         raise InputError(f"{source} has no rows below its header, which is row {head[-1][0]}.")
     width = max(len(names), layout.width)
     limits.check_shape(source, size, width)
-    numbers, columns = _columns(chain(head[start:], rows), width, source)
+    numbers, matrix, has_comma = _stored(chain(head[start:], rows), width, source, size)
+    columns = list(matrix.T)
     names += [""] * (width - len(names))
-    kept = [j for j in range(width) if names[j] or (columns[j] != "").any()]
+    kept = [j for j in range(width) if names[j] or columns[j][0] or (columns[j] != "").any()]
     return Table(
         source,
         names=tuple(cells.as_text(names[j]) or _numbered(j, names) for j in kept),
         columns=tuple(columns[j] for j in kept),
         rows=numbers,
         unnamed=frozenset(k for k, j in enumerate(kept) if not names[j]),
-        decimal=decimal or _decimal_mark(columns, separator),
+        decimal=decimal or _decimal_mark(columns, separator, has_comma),
         notes=(f"Skipped as a title: everything down to row {above[-1]}.",) if above else (),
     )
 
@@ -198,25 +199,25 @@ def _trimmed(row: list[str]) -> list[str]:
     return row
 
 
-def _columns(rows: Iterator[Row], width: int, source: str) -> tuple[IntArray, list[Cells]]:
-    """Store the rows that are not empty by column, a block at a time."""
-    numbers: list[IntArray] = []
-    parts: list[list[Cells]] = [[] for _ in range(width)]
-    count = 0
+def _stored(
+    rows: Iterator[Row], width: int, source: str, size: int
+) -> tuple[IntArray, Cells, bool]:
+    """Return the numbers and cells of the rows that are not empty, and whether any has a comma."""
+    numbers: list[int] = []
+    stored: Cells = np.empty((size + 1) * width, TEXT)
+    has_comma = False
     while block := list(islice(rows, _BLOCK // width + 1)):
-        count += len(block)
-        limits.check_shape(source, count, width)
+        block = [(at, row) for at, row in block if any(map(str.strip, row))]
+        start = len(numbers) * width
+        numbers += [at for at, _ in block]
+        limits.check_shape(source, len(numbers), width)
         even = [row if len(row) == width else _fitted(at, row, width, source) for at, row in block]
         flat = list(map(str.strip, chain.from_iterable(even)))
-        stored = [np.array(flat[j::width], TEXT) for j in range(width)]
-        kept = stored[0] != ""
-        if not kept.all():
-            kept = np.any([column != "" for column in stored], axis=0)
-            stored = [column[kept] for column in stored]
-        numbers.append(np.array([at for at, _ in block])[kept])
-        for part, column in zip(parts, stored, strict=True):
-            part.append(column)
-    return np.concatenate(numbers), [np.concatenate(parts.pop(0)) for _ in range(width)]
+        if start + len(flat) > len(stored):
+            stored = np.concatenate([stored, np.empty(len(stored) + len(flat), TEXT)])
+        stored[start : start + len(flat)] = flat
+        has_comma = has_comma or "," in "".join(flat)
+    return np.array(numbers), stored[: len(numbers) * width].reshape(-1, width), has_comma
 
 
 def _fitted(at: int, row: list[str], width: int, source: str) -> list[str]:
@@ -229,9 +230,9 @@ def _fitted(at: int, row: list[str], width: int, source: str) -> list[str]:
     return row + [""] * (width - len(row))
 
 
-def _decimal_mark(columns: list[Cells], separator: str) -> str:
+def _decimal_mark(columns: list[Cells], separator: str, has_comma: bool) -> str:
     """Take the mark of the numbers that cannot be grouped thousands, as 0,5 cannot."""
-    commas = _marked(columns, ",")
+    commas = _marked(columns, ",") if has_comma else []
     if not commas and separator != ";":
         return "."
     points = _marked(columns, ".")
@@ -244,5 +245,6 @@ def _decimal_mark(columns: list[Cells], separator: str) -> str:
 
 
 def _marked(columns: list[Cells], mark: str) -> list[str]:
-    found = (column[np.strings.find(column, mark) >= 0][: 5 * SAMPLE] for column in columns)
+    places = (np.flatnonzero(np.strings.find(column, mark) >= 0) for column in columns)
+    found = (column[at[: 5 * SAMPLE]] for column, at in zip(columns, places, strict=True))
     return [cell for column in found for cell in column.tolist() if cells.is_number(cell)]
