@@ -6,12 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from optdesign import inputs
 from optdesign.errors import InputError, OptDesignError, TooLargeError
 from optdesign.features import as_points
-from optdesign.inputs import EPS, FloatArray
+from optdesign.inputs import EPS, FloatArray, IntArray
+from optdesign.kernels.factoring import factored, left_over
+from optdesign.kernels.families import RBF, Linear, Matern, Polynomial
+from optdesign.linalg import spread, squares
 
 MOST_POINTS = 15_000
 # Where to stop factoring, as a share of k(x, x): at rounding, or else at the noise of a kernel
@@ -110,28 +112,33 @@ class Gram:
                 f"Factoring a kernel on {len(distinct):,} distinct points is past the limit of "
                 f"{MOST_POINTS:,}. Use a coarser set of points."
             )
-        matrix = self(distinct, distinct)
         # With a unit diagonal, a point near the origin keeps its digits beside one far from it.
-        scale = np.sqrt(np.abs(matrix.diagonal()))
-        if matrix[scale == 0].any():
+        diagonal = self.diagonal(distinct)
+        scale = np.sqrt(np.abs(diagonal))
+        if not scale.all() and self(distinct[scale == 0], distinct).any():
             raise self.refusal("k(x, x) is zero at a point where k(x, y) is not")
         scale[scale == 0] = scale.max() or 1.0
-        matrix = matrix / scale
-        matrix /= scale[:, None]
-        if np.abs(matrix - matrix.T).max() > self.noise:
-            raise self.refusal("k(x, y) differs from k(y, x)")
+        is_ours = type(self.kernel) in (Linear, Polynomial, RBF, Matern)  # semidefinite by theorem
+
+        def entries(rows: IntArray, columns: IntArray) -> FloatArray:
+            return self(distinct[rows], distinct[columns]) / np.outer(scale[rows], scale[columns])
+
+        def symmetric(rows: IntArray, columns: IntArray) -> FloatArray:
+            block = entries(rows, columns)
+            if not is_ours and np.abs(block - entries(columns, rows).T).max() > self.noise:
+                raise self.refusal("k(x, y) differs from k(y, x)")
+            return block
+
         for cut in _CUTS:
-            lower, pivots, rank, _ = lapack.dpstrf(matrix, tol=cut, lower=True)
-            rank = _clear_rank(lower.diagonal()[:rank] ** 2)
-            root = np.tril(lower[:, :rank])[np.argsort(pivots)] if rank else 0 * matrix[:, :1]
-            del lower
-            rest = pivots[rank:] - 1
-            left_over = np.abs(matrix[np.ix_(rest, rest)] - root[rest] @ root[rest].T).max(
-                initial=0
-            )
-            if left_over <= _SLACK * cut:
-                error = max(float(left_over), EPS) * float(scale.max()) ** 2
-                return (scale[:, None] * root)[copies.ravel()], error
+            root, pivots = factored(symmetric, np.sign(diagonal), cut)
+            # What is left of a semidefinite matrix is largest on its diagonal, up to rounding.
+            rows = spread(np.abs(np.sign(diagonal) - squares(root)), _BLOCK, -1.0)
+            if not is_ours:
+                rows = np.union1d(rows, np.delete(np.arange(len(root)), pivots))
+            error = max(left_over(entries, root, rows), EPS)
+            if error <= _SLACK * cut:
+                features = scale[:, None] * root if len(pivots) else np.zeros((len(scale), 1))
+                return features[copies.ravel()], float(error * scale.max() ** 2)
         raise self.refusal("its matrix on these points has a negative eigenvalue")
 
     @staticmethod
@@ -154,10 +161,3 @@ class Gram:
             raise
         except Exception:  # a real fault shows again when it is called on two vectors
             return False
-
-
-def _clear_rank(pivots: FloatArray) -> int:
-    """Drop pivots that fall at once to the rounding of those before, as a linear kernel's do."""
-    rounding = 4 * EPS * np.minimum(np.arange(1, len(pivots)), _SLACK / 2)
-    (falls,) = np.nonzero((pivots[1:] < rounding) & (pivots[1:] < 1e-6 * pivots[:-1]))
-    return int(falls[0]) + 1 if len(falls) else len(pivots)
