@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -94,7 +95,16 @@ def largest(values: FloatArray, count: int) -> IntArray:
     """Return the indices of the ``count`` largest values, in no particular order."""
     if count >= len(values):
         return np.arange(len(values))
-    return np.array([values.argmax()]) if count == 1 else values.argpartition(-count)[-count:]
+    if count == 1:
+        return np.array([values.argmax()])
+    if len(values) < max(BLOCK, 100 * count):
+        return values.argpartition(-count)[-count:]
+    # A sample's cut rules out most of them in one pass, where ties would slow a partition down.
+    cut = np.partition(values[:: math.isqrt(len(values) // count)], -count)[-count]
+    above = np.flatnonzero(values > cut)
+    if len(above) >= count:
+        return above[values[above].argpartition(-count)[-count:]]
+    return np.append(above, np.flatnonzero(~(values < cut) & ~(values > cut))[: count - len(above)])
 
 
 def spread(values: FloatArray, count: int, floor: float) -> IntArray:

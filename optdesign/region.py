@@ -9,7 +9,7 @@ import numpy as np
 
 from optdesign.errors import InfeasibleError
 from optdesign.inputs import EPS, FloatArray, IntArray, Numbers, rounded
-from optdesign.linalg import most
+from optdesign.linalg import largest, most
 
 FEASIBLE = 1e-13  # our designs meet each constraint to this, relative to the terms that it sums
 
@@ -64,8 +64,11 @@ class Region:
     def fill(self, gains: FloatArray, total: float) -> tuple[IntArray, FloatArray]:
         """Fill the best arms to their caps until the weights sum to ``total``."""
         assert self.caps is not None
-        order = np.argsort(-gains)
-        filled = np.cumsum(self.caps[order])
+        order, filled = np.zeros(0, int), np.zeros(1)
+        while filled[-1] < total and len(order) < len(gains):  # sort no more than it takes
+            order = largest(gains, max(4 * len(order), 2000))
+            order = order[np.argsort(-gains[order])]
+            filled = np.cumsum(self.caps[order])
         arms = order[: np.searchsorted(filled, total) + 1]
         weights = self.caps[arms]
         weights[-1] = min(float(weights[-1]), max(float(total - weights[:-1].sum()), 0.0))

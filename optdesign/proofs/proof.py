@@ -170,8 +170,9 @@ def check_proof(path: str | os.PathLike[str], problem: Problem | None = None) ->
     """
     try:
         with open(_checked_path(path), "rb") as file:
-            fits = os.fstat(file.fileno()).st_size <= limits.BYTES
-            content = file.read(limits.BYTES + 1) if fits else b""
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe
+            fits = size <= limits.BYTES
+            content = file.read(-1 if size else limits.BYTES + 1) if fits else b""
     except OSError as error:
         raise ProofError(f"Cannot read {os.fspath(path)!r}: {error.strerror}.") from error
     if not fits or len(content) > limits.BYTES:

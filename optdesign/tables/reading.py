@@ -46,9 +46,9 @@ def read_table(
     source = os.fspath(path)
     file, sheet = split_sheet(source)
     try:
-        limits.check_bytes(source, file.stat().st_size)
+        limits.check_bytes(source, size := file.stat().st_size)
         with file.open("rb") as stream:
-            data = stream.read(limits.MAX_BYTES + 1)  # a pipe does not tell its size
+            data = stream.read(-1 if size else limits.MAX_BYTES + 1)  # a pipe tells no size
     except OSError as error:
         raise InputError(f"{source} cannot be read: {error.strerror}.") from error
     limits.check_bytes(source, len(data))
