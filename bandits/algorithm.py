@@ -11,7 +11,16 @@ import numpy as np
 import optdesign as od
 from bandits.checks import NoiseCheck, replicates
 from bandits.pulls import Batch, check_size, checked_batch
-from optdesign.inputs import LARGEST, FloatArray, IntArray, floats, frozen, positive
+from optdesign.inputs import (
+    LARGEST,
+    FloatArray,
+    IntArray,
+    floats,
+    frozen,
+    not_negative,
+    positive,
+    probability,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,15 +100,11 @@ class Algorithm(ABC):
     ) -> None:
         self.arms = floats(arms, "arms", 2)
         self.items = self.arms if items is None else floats(items, "items", 2)
-        self.delta = positive(delta, "delta")
-        if self.delta >= 1:
-            raise od.InputError(f"delta is a probability and must be below 1, but is {delta}.")
+        self.delta = probability(delta, "delta")
         self.sigma = positive(sigma, "sigma")
         if self.sigma < 1 / LARGEST:
             raise od.InputError(f"sigma must be at least {1 / LARGEST:g}. Change the units.")
-        self.epsilon = float(floats(epsilon, "epsilon", 0))
-        if self.epsilon < 0:
-            raise od.InputError(f"epsilon must not be negative, but is {self.epsilon:g}.")
+        self.epsilon = not_negative(epsilon, "epsilon")
         _check_estimable(self.arms, self.items)
         self.active = frozen(np.sort(np.unique(self.items, axis=0, return_index=True)[1]))
         self.best: int | None = 0 if len(self.active) == 1 else None

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from bandits.pulls import checked_counts
+from bandits.pulls import checked_arm, checked_counts
 from optdesign import InputError
-from optdesign.inputs import FloatArray, IntArray, floats, frozen, whole
+from optdesign.inputs import FloatArray, IntArray, floats, frozen, not_negative, whole
 
 NOISES = ("gaussian", "bernoulli", "bounded")
 _CHUNK = 1 << 20  # bounded rewards are drawn one by one, this many at a time
@@ -57,13 +57,6 @@ class Environment(ABC):
                 squares[at] += reward * reward
         return totals, squares
 
-    def _index(self, arm: int) -> int:
-        if type(arm) is not int or arm < 0:
-            arm = whole(arm, "arm", 0)
-        if arm >= len(self.arms):
-            raise InputError(f"arm is {arm}, but the arms go from 0 to {len(self.arms) - 1}.")
-        return arm
-
 
 class LiveBandit(Environment):
     """Rewards from the user's own function: a simulator, a benchmark, an instrument.
@@ -85,8 +78,7 @@ class LiveBandit(Environment):
         self.function = _callable(function)
 
     def sample(self, arm: int) -> float:
-        arm = self._index(arm)
-        return _value(self.function, self.arms, arm)
+        return _value(self.function, self.arms, checked_arm(arm, len(self.arms)))
 
 
 class SimulatedBandit(Environment):
@@ -99,9 +91,7 @@ class SimulatedBandit(Environment):
         if noise not in NOISES:
             raise InputError(f"noise must be one of {', '.join(NOISES)}, but is {noise!r}.")
         self.noise = noise
-        self.sigma = float(floats(sigma, "sigma", 0))
-        if self.sigma < 0:
-            raise InputError(f"sigma must not be negative, but is {self.sigma:g}.")
+        self.sigma = not_negative(sigma, "sigma")
         if noise == "bernoulli":
             worst = int(np.argmax(np.abs(means - 0.5)))
             if abs(means[worst] - 0.5) > 0.5 + _ROUNDING:
@@ -120,7 +110,7 @@ class SimulatedBandit(Environment):
         return other
 
     def sample(self, arm: int) -> float:
-        mean = float(self.means[self._index(arm)])
+        mean = float(self.means[checked_arm(arm, len(self.arms))])
         if self.noise == "gaussian":
             return mean + self.sigma * self._random.standard_normal()
         if self.noise == "bernoulli":

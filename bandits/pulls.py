@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from optdesign import InputError, TooLargeError
-from optdesign.inputs import FloatArray, IntArray, floats, per_arm, rounded
+from optdesign.inputs import FloatArray, IntArray, floats, per_arm, rounded, whole
 
 MOST_PULLS = 10**15  # every whole number up to here is a float
 _SLACK = 1e-3  # sums of squares are often typed with few digits
@@ -29,6 +29,15 @@ class Batch(NamedTuple):
         return Batch(
             self.counts + other.counts, self.totals + other.totals, self.squares + other.squares
         )
+
+
+def checked_arm(arm: Any, arms: int) -> int:
+    """Return the index of one of so many arms."""
+    if type(arm) is not int or arm < 0:  # this runs at every step, so plain integers go straight by
+        arm = whole(arm, "arm", least=0)
+    if arm >= arms:
+        raise InputError(f"arm is {arm}, but the arms go from 0 to {arms - 1}.")
+    return arm
 
 
 def checked_counts(counts: Any, arms: int) -> IntArray:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import html
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from optdesign.digits import outward
+from optdesign.errors import InputError
 from optdesign.inputs import FloatArray, IntArray, frozen
 from optdesign.problem import Problem
+from optdesign.reports import bound, interval
 
 _SHOWN = 20
 
@@ -74,10 +76,9 @@ class Design:
             return [
                 f"{name} = 0: there is nothing to compare or estimate, so no samples are needed"
             ]
-        low, high = outward(self.lower, 10, up=False), outward(self.value, 10, up=True)
         return [
-            f"{name} in [{low:g}, {high:g}]",
-            f"gap {outward(self.gap, 1, up=True):.0e}, {len(self.support)} of "
+            f"{name} in {interval((self.lower, self.value), 10)}",
+            f"gap {bound(self.gap, 1, up=True)}, {len(self.support)} of "
             f"{len(self.weights)} arms, rank {self.rank}, solver {self.solver}",
         ]
 
@@ -89,3 +90,10 @@ class Design:
             rest = 1 - self.weights[shown].sum()
             rows.append(("…", f"{rest:.5g} on {len(support) - _SHOWN} more arms"))
         return rows
+
+
+def checked_design(design: Any) -> Design:
+    """Return ``design``, or say what it should have been."""
+    if not isinstance(design, Design):
+        raise InputError(f"design must come from solve, but is a {type(design).__name__}.")
+    return design

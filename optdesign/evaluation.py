@@ -57,6 +57,13 @@ def evaluate(problem: Problem, weights: Any) -> float:
     return assess(problem, normalised(weights, checked_problem(problem).shape[0])).value
 
 
+def amounts_of(allocation: Any) -> Any:
+    """Return a plan's counts, a design's weights, or else the numbers that were given."""
+    if hasattr(allocation, "__array__"):  # a Series may have an entry with one of those names
+        return allocation
+    return getattr(allocation, "counts", getattr(allocation, "weights", allocation))
+
+
 def normalised(weights: Any, count: int, name: str = "weights") -> FloatArray:
     """Check a user's weights or counts, and scale them to sum to 1."""
     values = rounded(per_arm(weights, name, count))

@@ -106,6 +106,22 @@ def positive(value: Any, name: str) -> float:
     return number
 
 
+def not_negative(value: Any, name: str) -> float:
+    """Return a finite number that is at least zero as a float."""
+    number = float(floats(value, name, 0))
+    if number < 0:
+        raise InputError(f"{name} must not be negative, but is {number:g}.")
+    return number
+
+
+def probability(value: Any, name: str) -> float:
+    """Return a number strictly between 0 and 1 as a float."""
+    number = positive(value, name)
+    if number >= 1:
+        raise InputError(f"{name} is a probability and must be below 1, but is {number:g}.")
+    return number
+
+
 def whole(value: Any, name: str, least: int = 1) -> int:
     """Return a whole number that is at least ``least``."""
     is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from optdesign.criteria import RhoStar
-from optdesign.design import Design
+from optdesign.design import Design, checked_design
 from optdesign.errors import InputError
 from optdesign.inputs import positive
 
@@ -34,9 +34,7 @@ def sample_lower_bound(design: Design, delta: float = 0.05, sigma: float = 1.0) 
     >>> round(sample_lower_bound(rho_star([[1, 0], [0, 1]], [1, 0]), delta=0.05), 2)
     21.2
     """
-    if not isinstance(design, Design):
-        raise InputError(f"design must come from solve, but is a {type(design).__name__}.")
-    problem = design.problem
+    problem = checked_design(design).problem
     if not isinstance(problem.criterion, RhoStar):
         raise InputError(
             f"The lower bound needs a RhoStar design, but this one is for {problem.criterion.name}."

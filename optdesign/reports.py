@@ -33,8 +33,8 @@ class Report(ABC):
         return f"<table><tbody>{rows}</tbody></table>"
 
 
-def bound(number: float, digits: int, up: bool, percent: bool = False) -> str:
-    """Write a bound so that it stays one.
+def bound(number: float, digits: int, up: bool = False, percent: bool = False) -> str:
+    """Write a lower bound rounded down, or an upper bound rounded up.
 
     Examples
     --------
@@ -42,7 +42,7 @@ def bound(number: float, digits: int, up: bool, percent: bool = False) -> str:
     ('0.666', '1240%', '∞')
     """
     if math.isinf(number):
-        return "∞"
+        return "∞" if number > 0 else "-∞"
     rounded = outward(number, digits, up).scaleb(2 if percent else 0).normalize()
     return format(rounded, "f" if -6 < rounded.adjusted() < 10 else "e") + "%" * percent
 

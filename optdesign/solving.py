@@ -14,7 +14,7 @@ from optdesign.bound import feasibility_margin
 from optdesign.criteria import XY, RhoStar
 from optdesign.design import Design
 from optdesign.errors import ConvergenceError, InputError, RankError
-from optdesign.evaluation import assess, normalised
+from optdesign.evaluation import amounts_of, assess, normalised
 from optdesign.feasibility import some_design
 from optdesign.frame import Frame, Setting, setting_of
 from optdesign.inputs import FloatArray, positive
@@ -89,7 +89,7 @@ def solve(
     tol = DEFAULT_TOL.get(solver, OTHER_TOL) if tol is None else positive(tol, "tol")
     clock = Clock(math.inf if time_limit is None else positive(time_limit, "time_limit"))
     if start is not None:
-        start = normalised(getattr(start, "weights", start), problem.shape[0], "start")
+        start = normalised(amounts_of(start), problem.shape[0], "start")
     design = optimise(problem, solver, tol, clock, start, progress).design
     if design.gap < 0:
         raise RankError(

@@ -15,11 +15,10 @@ from optdesign import inputs, tables
 from optdesign.cli import shell, sources
 
 _GAPS = (1, 0.5, 0.2, 0.1)  # forecast for these multiples of sigma, unless told otherwise
-_MARKS = {"point": ".", "comma": ","}
 
 _state = click.argument("state", type=click.Path(dir_okay=False, path_type=Path))
 _decimal = click.option(
-    "--decimal", type=click.Choice(list(_MARKS)), help="The sheet's decimal mark."
+    "--decimal", type=click.Choice(list(sources.MARKS)), help="The sheet's decimal mark."
 )
 
 
@@ -116,7 +115,7 @@ def next_batch(state: Path, output: str | None, totals: bool, decimal: str | Non
         shell.say(experiment.status().message)
         raise click.exceptions.Exit(shell.NO)
     path = output or state.with_name(f"{state.stem}-batch-{sheet.number:03}.csv")
-    sheet.write(path, totals, _MARKS.get(decimal or ""))
+    sheet.write(path, totals, sources.MARKS.get(decimal or ""))
     counts = sheet.counts
     shell.say(
         f"Batch {sheet.number}: {counts.sum():,} runs of {(counts > 0).sum():,} arms, in {path}."
@@ -145,7 +144,7 @@ def record(
     that is recorded twice counts once.
     """
     experiment = bandits.Experiment(state)
-    table = tables.read_table(sheet, decimal=_MARKS.get(decimal or ""), encoding=encoding)
+    table = tables.read_table(sheet, decimal=sources.MARKS.get(decimal or ""), encoding=encoding)
     for line in table.notes:
         shell.note(line)
     receipt = experiment.record_table(table, batch=batch, replace=replace)
@@ -179,10 +178,7 @@ def status(state: Path, everything: bool, as_json: bool) -> None:
         "label": [row.label for row in rows],
         "": [{True: "in", False: "out", None: None}[row.active] for row in rows],
         "behind by": [_figure(row.behind) for row in rows],
-        "interval": [
-            None if row.low is None or row.high is None else shell.interval(row.low, row.high, 3)
-            for row in rows
-        ],
+        "interval": [_interval(row.low, row.high) for row in rows],
         "pulls": [row.pulls for row in rows],
         "mean": [_figure(row.mean) for row in rows],
         "levels": [row.levels or None for row in rows],
@@ -202,6 +198,12 @@ def _summarise(found: bandits.Status) -> None:
     shell.say(found.message)
     shell.say()
     shell.show_facts(found.facts())
+
+
+def _interval(low: float | None, high: float | None) -> str | None:
+    if low is None or high is None:
+        return None
+    return f"[{shell.bound(low, 3)}, {shell.bound(high, 3, up=True)}]"
 
 
 def _figure(value: float | None) -> float | None:

@@ -11,7 +11,15 @@ import numpy as np
 
 import optdesign as od
 from bandits.pulls import Batch, check_size
-from optdesign.inputs import FloatArray, IntArray, floats, positive, whole
+from optdesign.inputs import (
+    FloatArray,
+    IntArray,
+    floats,
+    not_negative,
+    positive,
+    probability,
+    whole,
+)
 
 Counts = Mapping[str, int]  # pulls by label; arms with none are left out
 _MOST_LEVELS = 8  # more do not fit in a line
@@ -34,8 +42,8 @@ class Settings:
         checked = {
             "sigma": positive(self.sigma, "sigma"),
             "batch_size": whole(self.batch_size, "batch_size"),
-            "delta": positive(self.delta, "delta"),
-            "epsilon": float(floats(self.epsilon, "epsilon", 0)),
+            "delta": probability(self.delta, "delta"),
+            "epsilon": not_negative(self.epsilon, "epsilon"),
             "check_share": float(floats(self.check_share, "check_share", 0)),
             "seed": whole(self.seed, "seed", 0),
         }

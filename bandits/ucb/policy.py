@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import optdesign as od
+from bandits.pulls import checked_arm
 from bandits.ucb.kernel import KernelRidge
 from bandits.ucb.linear import LinearRidge
 from optdesign import inputs
@@ -47,9 +48,7 @@ class UCB:
         ridge = inputs.positive(ridge, "ridge")
         if ridge < 1 / inputs.LARGEST:
             raise od.InputError(f"ridge must be at least {1 / inputs.LARGEST:g}, but is {ridge:g}.")
-        delta = inputs.positive(delta, "delta")
-        if delta >= 1:
-            raise od.InputError(f"delta is a probability of error, below 1, but is {delta:g}.")
+        delta = inputs.probability(delta, "delta")
         self.arms, self.steps = arms, 0
         self._sigma = inputs.positive(sigma, "sigma")
         self._surprise = -2 * math.log(delta)
@@ -94,10 +93,7 @@ class UCB:
 
     def update(self, arm: int, reward: float) -> None:
         """Take in one reward of the arm with this index. After an error, nothing has changed."""
-        if type(arm) is not int or arm < 0:
-            arm = inputs.whole(arm, "arm", least=0)
-        if arm >= len(self.arms):
-            raise od.InputError(f"arm is {arm}, but the arms go from 0 to {len(self.arms) - 1}.")
+        arm = checked_arm(arm, len(self.arms))
         if not (isinstance(reward, float) and abs(reward) <= inputs.LARGEST):
             reward = float(inputs.floats(reward, "reward", 0))
         self._estimator.observe(arm, reward)
@@ -208,8 +204,5 @@ class KernelUCB(UCB):
 
 
 def _checked_beta(beta: Any) -> float:
-    if not (isinstance(beta, float) and abs(beta) <= inputs.LARGEST):
-        beta = float(inputs.floats(beta, "beta", 0))
-    if beta < 0:
-        raise od.InputError(f"beta must not be negative, but is {beta:g}.")
-    return beta
+    is_plain = isinstance(beta, float) and 0 <= beta <= inputs.LARGEST
+    return beta if is_plain else inputs.not_negative(beta, "beta")

@@ -55,8 +55,7 @@ def prove(
     except ProofError as error:
         shell.fail(str(error), shell.UNDECIDED)
     if output is not None:
-        with tables.atomic(output, task.source.inputs) as temporary:
-            temporary.write_text(proof.to_json(), encoding="utf-8")
+        proof.save(output)
     _show(proof, None, latex, task.facts() if as_json else None)
     if not (as_json or latex):
         shell.say()

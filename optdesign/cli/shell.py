@@ -23,8 +23,9 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from optdesign.digits import outward
 from optdesign.errors import ConvergenceError, OptDesignError
+from optdesign.reports import bound as bound
+from optdesign.reports import interval as interval
 
 OK, NO, BAD_INPUT, UNDECIDED, BUG, INTERRUPTED, CLOSED_PIPE = 0, 1, 2, 3, 70, 130, 141
 
@@ -168,25 +169,6 @@ def show_table(columns: Mapping[str, Sequence[Any]], limit: int | None = 40) -> 
 def show_json(values: Mapping[str, Any]) -> None:
     """Print strict JSON: an exact number as a string, and infinity or NaN as null."""
     print(json.dumps(_plain(values), allow_nan=False), flush=True)
-
-
-def bound(number: float | Fraction, digits: int = 10, up: bool = False) -> str:
-    """Write a lower bound rounded down, or an upper bound rounded up.
-
-    Examples
-    --------
-    >>> bound(2 / 3, 3), bound(2 / 3, 3, up=True), bound(1.25e-9, 1, up=True), bound(1200.0, 2)
-    ('0.666', '0.667', '2e-9', '1200')
-    """
-    if isinstance(number, float) and math.isinf(number):
-        return "∞" if number > 0 else "-∞"
-    rounded = outward(Fraction(number), digits, up)
-    return f"{rounded:f}" if -5 < rounded.adjusted() < 10 else f"{rounded:e}"
-
-
-def interval(low: float | Fraction, high: float | Fraction, digits: int = 10) -> str:
-    """Write an interval with its ends rounded outward."""
-    return f"[{bound(low, digits)}, {bound(high, digits, up=True)}]"
 
 
 def _render(table: Table) -> None:

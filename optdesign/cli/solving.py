@@ -127,7 +127,7 @@ def _show(design: Design, plan: Plan | None, samples: dict[str, float] | None, a
         shell.say(f"{name} = 0: there is nothing to compare or estimate, so no samples are needed.")
         return
     facts = [
-        (name, f"in {shell.interval(design.lower, design.value)}"),
+        (name, f"in {shell.interval((design.lower, design.value), 10)}"),
         ("gap", shell.bound(design.gap, 1, up=True)),
         ("support", f"{len(design.support):,} of {len(arms):,} arms"),
         ("rank", f"{design.rank} of {len(arms.features)}"),

@@ -21,7 +21,7 @@ from optdesign.tables import Arms, Table, dumps
 from optdesign.tables.reading import split_sheet
 from optdesign.tables.vectors import amounts
 
-_MARKS = {"point": ".", "comma": ","}
+MARKS = {"point": ".", "comma": ","}
 
 
 @dataclass
@@ -103,7 +103,7 @@ class Source:
 
     def read(self, path: str | os.PathLike[str], header: bool | None = None) -> Table:
         """Read a file as the options say, and add it to :attr:`inputs`."""
-        decimal = _MARKS.get(self.decimal or "")
+        decimal = MARKS.get(self.decimal or "")
         with shell.progress(f"Reading {path}"):
             table = tables.read_table(path, header=header, decimal=decimal, encoding=self.encoding)
         self.inputs.append(table.path or Path(path))
@@ -215,6 +215,6 @@ arm_options = shell.bundle(
         "[default: typed, stopping if printed floats would differ in rank or tie]",
     ),
     click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
-    click.option("--decimal", type=click.Choice(list(_MARKS)), help="The files' decimal mark."),
+    click.option("--decimal", type=click.Choice(list(MARKS)), help="The files' decimal mark."),
     click.option("--encoding", help="The files' encoding, if not UTF-8, UTF-16 or Windows-1252."),
 )

@@ -16,7 +16,7 @@ from optdesign.inputs import FloatArray, rounded
 from optdesign.linalg import squares
 from optdesign.plots import style
 from optdesign.plots.geometry import is_plain_g
-from optdesign.plots.subject import costs_of, refuse_options, title_of, unpack
+from optdesign.plots.subject import refuse_options, title_of, unpack
 from optdesign.problem import Problem
 from optdesign.solving import optimise
 
@@ -89,7 +89,7 @@ def spans_plane(levels: FloatArray) -> bool:
 
 def _sensitivities(problem: Problem, weights: FloatArray) -> tuple[FloatArray, float, str]:
     """Return each arm's sensitivity for a unit of cost, the bound, and the function's name."""
-    found, costs = assess(problem, weights), costs_of(problem)
+    found, costs = assess(problem, weights), problem._region.costs
     if not 0 < found.value < np.inf:
         raise InputError(f"The criterion is {found.value} at these weights, so it has no slope.")
     frame = setting_of(problem).frame

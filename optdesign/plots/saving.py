@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from optdesign import tables
 from optdesign.errors import InputError
 from optdesign.extras import require
+from optdesign.outputs import atomic, check_output
 
 # With no date inside, the same picture gives the same bytes.
 _METADATA: dict[str, dict[str, None]] = {
@@ -24,7 +24,7 @@ def check_path(path: str | os.PathLike[str]) -> None:
     """Refuse, before any long work, a path to which :func:`save` could not write."""
     if Path(path).suffix.lower() not in _METADATA:
         raise InputError(f"A picture's name must end in .png, .svg or .pdf, but is {str(path)!r}.")
-    tables.check_output(path, ())
+    check_output(path)
     require("matplotlib", "plot")
 
 
@@ -35,7 +35,7 @@ def save(ax: Any, path: str | os.PathLike[str]) -> None:
     figure = np.ravel(ax)[0].figure
     settings = {"svg.hashsalt": "optdesign", "pdf.fonttype": 42}  # journals refuse Type 3 fonts
     try:
-        with tables.atomic(path) as temporary, pyplot.rc_context(settings):
+        with atomic(path) as temporary, pyplot.rc_context(settings):
             figure.savefig(temporary, dpi=150, metadata=_METADATA[suffix], bbox_inches="tight")
     finally:
         pyplot.close(figure)

@@ -9,7 +9,7 @@ import numpy as np
 from optdesign.criteria import XY, A, D, E
 from optdesign.design import Design
 from optdesign.errors import InputError
-from optdesign.evaluation import evaluate, normalised
+from optdesign.evaluation import amounts_of, evaluate, normalised
 from optdesign.inputs import FloatArray, rounded
 from optdesign.plots import style
 from optdesign.problem import Problem
@@ -30,7 +30,7 @@ def unpack(design: Any, weights: Any) -> tuple[Problem, FloatArray]:
 
 def shares_of(allocation: Any, count: int | None = None) -> FloatArray:
     """Return the normalised weights of a Design, a Plan, or an array of weights or counts."""
-    given = getattr(allocation, "counts", getattr(allocation, "weights", allocation))
+    given = amounts_of(allocation)
     if isinstance(given, Problem):
         raise InputError("A Problem has no weights: pass solve(problem).")
     return normalised(given, np.size(given) if count is None else count)
@@ -45,15 +45,10 @@ def refuse_options(problem: Problem, picture: str, allowed: tuple[str, ...] = ()
         )
 
 
-def costs_of(problem: Problem) -> FloatArray:
-    """Return the cost of a run of each arm."""
-    return np.ones(problem.shape[0]) if problem.costs is None else rounded(problem.costs)
-
-
 def information_root(problem: Problem, weights: FloatArray) -> FloatArray:
     """Return rows whose Gram matrix is the information, prior included."""
     used = weights > 0
-    parts = [(rounded(problem.arms)[used], weights[used] / (costs_of(problem) @ weights))]
+    parts = [(rounded(problem.arms)[used], weights[used] / (problem._region.costs @ weights))]
     parts += [(rows.floats(), shares) for rows, shares in problem._prior[0]]
     return np.vstack([np.sqrt(shares)[:, None] * rows for rows, shares in parts])
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from optdesign.design import Design
+from optdesign.design import Design, checked_design
 from optdesign.errors import InfeasibleError, InputError, NotEstimableError, TooLargeError
 from optdesign.evaluation import assess
 from optdesign.frame import Frame, Setting, setting_of
@@ -77,9 +77,7 @@ def round_design(
     >>> round(round_design(design, runs=4).efficiency[0], 4)
     0.9449
     """
-    if not isinstance(design, Design):
-        raise InputError(f"design must come from solve, but is a {type(design).__name__}.")
-    runs, budget = _checked_size(design.problem, runs, budget)
+    runs, budget = _checked_size(checked_design(design).problem, runs, budget)
     seed, effort = whole(seed, "seed", least=0), positive(effort, "effort")
     limits = _checked_limits(design.problem, runs, budget, max_count)
     design = _for_size(design, runs, budget)

@@ -99,8 +99,8 @@ class _Largest(Gauge):
     def _change(self, *parts: FloatArray) -> FloatArray:
         out, into, stay, grow, cross, volume = parts
         pulled = out @ self.slope
-        rise = np.multiply.outer(_dots(pulled, out), grow)
-        rise -= np.multiply.outer(stay, _dots(into @ self.slope, into))
+        rise = np.multiply.outer(np.vecdot(pulled, out), grow)
+        rise -= np.multiply.outer(stay, np.vecdot(into @ self.slope, into))
         rise -= cross * (2 * pulled @ into.T)
         rise /= volume
         return np.log(np.maximum(rise + 1, _NOISE))
@@ -153,9 +153,5 @@ def _(objective: Eigenvalue, power: float) -> Gauge:
 
 def _pair_terms(out: FloatArray, into: FloatArray) -> FloatArray:
     """Return 1 − uᵀu, 1 + vᵀv and uᵀv over δ, each as a column."""
-    terms = np.array([1 - squares(out), 1 + squares(into), _dots(out, into)])
+    terms = np.array([1 - squares(out), 1 + squares(into), np.vecdot(out, into)])
     return (terms / (terms[0] * terms[1] + terms[2] ** 2))[:, :, None]
-
-
-def _dots(first: FloatArray, second: FloatArray) -> FloatArray:
-    return np.einsum("ij,ij->i", first, second)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from optdesign.errors import InfeasibleError
-from optdesign.evaluation import Assessment, assess, normalised
+from optdesign.evaluation import Assessment, amounts_of, assess, normalised
 from optdesign.inputs import FloatArray, frozen, per_arm, positive, rounded
-from optdesign.linalg import whitener_of_root
+from optdesign.linalg import triangle, whitener_of_root
 from optdesign.problem import Problem, checked_problem
 from optdesign.region import FEASIBLE
 from optdesign.reports import Interval, efficiency, enclosure
@@ -69,9 +70,7 @@ def verify(
     'optimal'
     """
     count, tol = checked_problem(problem).shape[0], positive(tol, "tol")
-    if not hasattr(weights, "__array__"):
-        weights = getattr(weights, "counts", getattr(weights, "weights", weights))
-    given = rounded(per_arm(weights, "weights", count))
+    given = rounded(per_arm(amounts_of(weights), "weights", count))
     weights, total = normalised(given, count), math.fsum(given)
     notes = _notes(problem, given, total)
     box = None if decimals is None else box_of(problem, given, decimals)
@@ -179,17 +178,25 @@ def _extra_samples(
         return max((1 - high) / high, least), (1 - low) / low if low else math.inf
 
     # A prior does not grow with the samples, so the value falls more slowly than 1/k.
-    root = frame.root(weights[weights > 0])
+    from scipy.optimize import brentq
 
-    def bracket(goal: float) -> tuple[float, float]:
-        ends = [-math.log(_MOST_SAMPLES), math.log(_MOST_SAMPLES)]
-        for _ in range(48):
-            middle = sum(ends) / 2
-            scales = np.where(np.arange(len(root)) < len(frame.arms), math.exp(middle / 2), 1)
-            value = frame.objective.value(whitener_of_root(root * scales[:, None]))
-            ends[int(value <= goal)] = middle
-        never = ends[1] == math.log(_MOST_SAMPLES)
-        return math.expm1(ends[0]), math.inf if never else math.expm1(ends[1])
+    sampled = triangle(frame.root(weights[weights > 0])[: len(frame.arms)])
+    reach = math.log(_MOST_SAMPLES)
+
+    @cache
+    def value(growth: float) -> float:
+        root = np.concatenate([sampled * math.exp(growth / 2), frame.prior])
+        return frame.objective.value(whitener_of_root(root))
+
+    def bracket(goal: float) -> Interval:
+        if value(reach) > goal:
+            return math.expm1(reach), math.inf
+        growth = -reach
+        if value(growth) > goal:
+            growth = brentq(
+                lambda at: math.log(value(at) / goal), -reach, reach, xtol=1e-13, maxiter=500
+            )
+        return math.expm1(growth - 2e-13), math.expm1(growth + 2e-13)
 
     margin = 4 * found.margin
     fewest, enough = bracket(optimum[1] * (1 + margin)), bracket(optimum[0] * (1 - margin))
