@@ -82,6 +82,10 @@ class Level(ABC):
         """Overwrite the entrywise products of two steps, if ours multiply otherwise."""
         return
 
+    def bend(self, predicted: FloatArray, height: float) -> FloatArray | None:
+        """Return how far the slacks at ``height`` fall short of a prediction, if they can."""
+        return None
+
     def lag(self) -> bool:
         """Switch to the witness that the last step predicted, if that is another one."""
         return False
@@ -112,6 +116,9 @@ class Terms(Level):
         self, last: Terms, dual: FloatArray, change: FloatArray, move: FloatArray, length: float
     ) -> None:
         self.dual, self.last, last.last = dual, (last, change, move, length), None
+
+    def bend(self, predicted: FloatArray, height: float) -> FloatArray:
+        return predicted + 1 - self.heights * (self.height / height)
 
     def lag(self) -> bool:
         # Near a singular optimum the gradient depends on ratios of vanishing weights, and each

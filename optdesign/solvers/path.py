@@ -163,10 +163,14 @@ class Path:
         else:
             self.solve = factor(self.ratios)
 
-    def _direction(self, aims: FloatArray, barrier: float) -> tuple[FloatArray, FloatArray]:
-        """Return the step that takes the product of each pair to ``aims``."""
+    def _direction(
+        self, aims: FloatArray, barrier: float, bend: FloatArray | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return the step that takes each pair's product to ``aims``, though the terms ``bend``."""
         push = aims / self.own_scale
         right = push + self.residual
+        if bend is not None:
+            right[self.terms] += bend
         if split := self.split:
             # Rows that together force an equality leave no interior, and their multipliers
             # diverge unless the rows stay relaxed in step with the barrier.
@@ -180,6 +184,7 @@ class Path:
         own, other, level = d_own / self.own_scale, d_other / self.other_scale, self.level
         primal = max(-least(own[: self.bounds]), level.speed(other[self.terms]), part)
         dual = max(-least(other[: self.bounds]), level.speed(own[self.terms]), part)
+        primal = max(primal, -own[self.bounds] * part / 0.9)  # the level keeps a tenth of itself
         if self.split:
             primal, dual = (
                 max(primal, -least(other[self.linear])),
@@ -209,33 +214,51 @@ class Path:
         return 2 * worth
 
     def _search(self, aims: FloatArray, barrier: float, part: float, shortest: float) -> bool:
-        """Step, lower the level until the slacks are back, and shorten while the barrier rises."""
+        """Step; if the barrier rises, allow for the terms' curvature, and then shorten the step."""
         d_own, d_other = self._direction(aims, barrier)
         primal, dual = self._lengths(d_own, d_other, part)
-        level, frame, terms, d_level = self.level, self.level.frame, self.terms, d_own[self.bounds]
-        primal, allowance = min(primal, 0.9 / max(-d_level, 0.9)), self._allowance(d_own, d_other)
+        is_first = True
         while primal >= shortest:
-            own, other = self._moved(d_own, d_other, primal, dual)
-            weights, slack = own[self.arms], other[terms]
-            information = gram(frame.arms, weights)
-            if len(frame.prior):
-                information += self.costs.dot(weights) * frame.known
-            change = whitener(information)
-            if change is not None:
-                floor = _KEEP * slack / (1 + np.abs(slack))
-                ceiling = level.height * (1 + primal * d_level)
-                new = type(level)(frame.transformed(change), ceiling, floor)
-                logs, rise = self._logs(own, other, new), np.log(level.height / new.height)
-                if rise - barrier * (logs - self.logs) <= primal * allowance + 4e-15:
-                    new.follow(level, own[terms], change, d_own[self.arms], primal)
-                    own[terms], other[terms] = new.dual, new.slack
-                    if self.has_caps:
-                        self.runs += primal * (d_own[self.arms].sum() + self.overrun)
-                    self.own, self.other, self.logs = own, other, logs
-                    self.level, self.basis = new, self.basis.dot(change)
-                    self.length = min(primal, dual)
-                    return True
-            shrink = 0.9 if primal > 0.9 else 0.5
+            is_taken, bend = self._tried(d_own, d_other, primal, dual, barrier)
+            if is_first and bend is not None:
+                # A term with a tiny multiplier is cheap to mend by its own arms, and dear by the
+                # level, which all terms share.
+                bent = self._direction(aims, barrier, bend / primal)
+                lengths = self._lengths(*bent, part)
+                is_taken = lengths[0] >= primal / 2 and self._tried(*bent, *lengths, barrier)[0]
+            if is_taken:
+                return True
+            is_first, shrink = False, 0.9 if primal > 0.9 else 0.5
             primal *= shrink
             dual = min(dual, max(primal, dual * shrink))
         return False
+
+    def _tried(
+        self, d_own: FloatArray, d_other: FloatArray, primal: float, dual: float, barrier: float
+    ) -> tuple[bool, FloatArray | None]:
+        """Step, lower the level until the slacks are back, and stay there if the barrier fell.
+
+        If it did not, also return by how much the slacks missed their linear prediction.
+        """
+        level, frame, terms, d_level = self.level, self.level.frame, self.terms, d_own[self.bounds]
+        own, other = self._moved(d_own, d_other, primal, dual)
+        weights, slack = own[self.arms], other[terms]
+        information = gram(frame.arms, weights)
+        if len(frame.prior):
+            information += self.costs.dot(weights) * frame.known
+        change = whitener(information)
+        if change is None:
+            return False, None
+        ceiling = level.height * (1 + primal * d_level)
+        new = type(level)(frame.transformed(change), ceiling, _KEEP * slack / (1 + np.abs(slack)))
+        logs, rise = self._logs(own, other, new), np.log(level.height / new.height)
+        allowance = primal * self._allowance(d_own, d_other) + 4e-15
+        if not rise - barrier * (logs - self.logs) <= allowance:
+            return False, new.bend(slack, ceiling)
+        new.follow(level, own[terms], change, d_own[self.arms], primal)
+        own[terms], other[terms] = new.dual, new.slack
+        if self.has_caps:
+            self.runs += primal * (d_own[self.arms].sum() + self.overrun)
+        self.own, self.other, self.logs, self.length = own, other, logs, min(primal, dual)
+        self.level, self.basis = new, self.basis.dot(change)
+        return True, None
