@@ -1,7 +1,7 @@
 """Check the numbers that users pass, keeping exact ones exact.
 
 An array that :func:`numbers` returns is read-only, and of one of four kinds: floats; int64;
-objects, each a ``Fraction`` or a ``float``; or NumPy strings, each a number as it was typed.
+objects, each a ``Fraction`` or a ``float``; or NumPy strings, each a decimal as it was typed.
 :func:`rounded` and :func:`rational` read all four.
 """
 
@@ -33,14 +33,11 @@ _SHAPES = {0: "a number", 1: "a vector of numbers", 2: "a matrix with one row fo
 
 
 class Parsed(ABC):
-    """A read-only matrix of checked numbers, whose strings need not be parsed or copied again."""
+    """A matrix whose strings may have been parsed already."""
 
-    numbers: Numbers
-
-    @property
     @abstractmethod
-    def floats(self) -> FloatArray:
-        """The floats nearest to ``numbers``."""
+    def _parsed(self) -> tuple[Numbers, FloatArray] | None:
+        """Return what :func:`numbers_and_floats` would, if that is at hand."""
 
 
 def numbers(values: Any, name: str, ndim: int) -> Numbers:
@@ -66,8 +63,8 @@ def numbers(values: Any, name: str, ndim: int) -> Numbers:
 
 def numbers_and_floats(values: Any, name: str, ndim: int) -> tuple[Numbers, FloatArray]:
     """Return what :func:`numbers` and :func:`floats` do, parsing any strings only once."""
-    if isinstance(values, Parsed) and ndim == 2 and values.numbers.dtype.kind == "T":
-        return values.numbers, values.floats
+    if isinstance(values, Parsed) and ndim == 2 and (parsed := values._parsed()):
+        return parsed
     array, nearest = _shaped(values, name, ndim), None
     kind = array.dtype.kind
     if kind in "bi":

@@ -185,6 +185,31 @@ def problem(seed, options=False):
     return with_options(plain, rng) if options else plain
 
 
+def larger(seed, options=False):
+    """A problem of higher rank or with more arms, which takes screening and several rounds."""
+    rng = np.random.default_rng(seed)
+    d, n = int(rng.integers(9, 21)), int(10 ** rng.uniform(2.3, 3.7))
+    if seed % 6 == 0:
+        factors = int(rng.integers(2, 6))
+        levels = np.linspace(-1, 1, int(rng.integers(3, 1 + 3000 ** (1 / factors))))
+        arms = od.features.polynomial(list(itertools.product(levels, repeat=factors)), 2)
+    elif seed % 6 == 1:
+        arms = od.instances.sphere(n, int(rng.integers(2, 13)), seed).arms
+    elif seed % 6 == 2:
+        arms = np.vstack([np.eye(d), rng.random((n, d)) < rng.uniform(0.1, 0.5)])
+    elif seed % 6 == 3:
+        arms = np.vander(np.linspace(-1, 1, n), int(rng.integers(3, 11)))
+    else:
+        arms = rng.standard_t(rng.choice([3, 100]), size=(n, d))
+    plain = _any_criterion(rng, arms)
+    if seed % 6 == 5:  # the two best arms nearly tie, so that one term is far ahead
+        theta = rng.normal(size=d)
+        step = np.subtract(*arms[np.argsort(arms @ theta)[-2:]])
+        theta -= step * (step @ theta) / (step @ step) * (1 - 10 ** rng.uniform(-5, -1))
+        plain = od.Problem(arms, od.RhoStar(theta))
+    return with_options(plain, rng) if options else plain
+
+
 def check(design):
     """Assert what every design promises: its gap, its value, feasibility and sparsity."""
     problem, weights = design.problem, design.weights

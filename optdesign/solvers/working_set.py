@@ -163,7 +163,7 @@ def _exchange(
     count = int(_ADD * term_batch(frame) + grow * binding)
     chosen = _chosen(term_slack, reach, count, term_vectors, roots[largest(multipliers, size), 0])
     # An arm's leverage, unlike its weight, is large if some small term depends on it.
-    leverages = iterate.weights * squares(whitened.arms)
+    leverages = iterate.weights * squares(whitened.arms) + 1e-300
     stays = arms.renew(own_slack > np.maximum(reach, 2 * leverages / leverages.mean()), new_arms)
     is_idle = 1 - values / values.max() > np.maximum(4 * reach, 3 * len(values) * multipliers)
     multipliers = np.append(

@@ -162,6 +162,11 @@ class Arms(inputs.Parsed):
         found = [name for name in self._named() if table.find(name) is not None]
         return len(found) == len(self.used) > 0
 
+    def _parsed(self) -> tuple[Numbers, FloatArray] | None:
+        is_text = self.coding is None and self.numbers.dtype.kind == "T"
+        is_plain = is_text and all(map(self.table._is_decimal, self.used))
+        return (self.numbers, self.floats) if is_plain else None
+
     def _is_renumbered(self, table: Table, column: int) -> bool:
         """Whether a sheet's arm numbers are those of other candidates, as its levels show."""
         if self.label_column is not None or not self.levels_in(table):

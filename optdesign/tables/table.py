@@ -157,6 +157,11 @@ class Table:
                 self._parsed[j] = int(bad.argmax()) if bad.any() else (column, nearest)
         return self._parsed[j]
 
+    def _is_decimal(self, column: Column) -> bool:
+        """Whether a column of numbers needed no respelling, and so holds no fraction."""
+        j = self.index(column)
+        return self._checked(j, "")[0] is self.columns[j]
+
     def _checked(self, j: int, remedy: str) -> tuple[Cells, FloatArray]:
         parsed = self._parse(j)
         if not isinstance(parsed, int):

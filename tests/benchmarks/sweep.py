@@ -1,6 +1,7 @@
 """Solve many seeded problems, check each design, and compare a sample with exact proofs.
 
-Run ``python -m tests.benchmarks.sweep [problems] [solver] [prove every]``.
+Run ``python -m tests.benchmarks.sweep [problems] [solver] [prove every] [larger]``. With
+the word ``larger``, the problems are those of ``families.larger``.
 """
 
 import sys
@@ -12,9 +13,10 @@ import optdesign as od
 from tests import families
 
 
-def run(seed, solver, every):
+def run(seed, solver, every, is_larger):
     """Return the solver's name, the gap, what the proof said, and the fault if there was one."""
-    problem = families.problem(seed, options=seed // len(families.FAMILIES) % 2)
+    make = families.larger if is_larger else families.problem
+    problem = make(seed, options=seed // len(families.FAMILIES) % 2)
     try:
         design = od.solve(problem, solver=solver, time_limit=60)
         if solver in ("auto", "newton"):
@@ -33,11 +35,15 @@ def run(seed, solver, every):
     return design.solver, design.gap, "proved", None if is_true else f"seed {seed}: FALSE BOUND"
 
 
-def main(count=2200, solver="newton", every=0):
-    results = Parallel(n_jobs=-1)(delayed(run)(seed, solver, every) for seed in range(count))
+def main(count=2200, solver="newton", every=0, kind=None):
+    is_larger = kind == "larger"
+    results = Parallel(n_jobs=-1)(
+        delayed(run)(seed, solver, every, is_larger) for seed in range(count)
+    )
     by_family = defaultdict(list)
     for seed, result in enumerate(results):
-        by_family[families.FAMILIES[seed % len(families.FAMILIES)].__name__].append(result)
+        family = families.larger if is_larger else families.FAMILIES[seed % len(families.FAMILIES)]
+        by_family[family.__name__].append(result)
     print("| Family | Problems | Largest gap | Compared with a proof | Faults |")
     print("|---|---|---|---|---|")
     for name, rows in by_family.items():

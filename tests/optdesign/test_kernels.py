@@ -167,3 +167,20 @@ def test_directions_from_values_give_rho_star_of_the_function():
     assert od.solve(od.Problem(space.arms, by_values, **options)).value == pytest.approx(
         od.solve(od.Problem(space.arms, od.RhoStar(theta), **options)).value, rel=1e-7
     )
+
+
+@pytest.mark.parametrize("kernel", [RBF(1), Matern(0.5, nu=0.5), Polynomial(3), sk.RBF(1)])
+def test_the_error_of_many_points_is_about_the_true_one(kernel):
+    points = np.random.default_rng(2).uniform(-1, 1, size=(1200, 2))
+    space = embed(kernel, points)
+    true = np.abs(space.arms @ space.arms.T - kernel(points, points)).max()
+    assert true <= 3 * space.error <= 1e-11
+
+
+def test_a_users_kernel_is_checked_at_every_pair():
+    def flawed(left, right):  # right but for one pair of points, neither of which is a pivot
+        at = (np.add.outer(left[:, 0], right[:, 0]) == 1201) & (np.abs(left - right.T) == 1)
+        return left @ right.T + 1000.0 * at
+
+    with pytest.raises(od.InputError, match="positive semidefinite"):
+        embed(flawed, np.arange(1000.0))

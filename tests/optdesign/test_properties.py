@@ -1,9 +1,14 @@
+import itertools
+
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 import optdesign as od
+from optdesign.solvers import newton as newton_method
+from optdesign.solvers.interface import Clock
 from tests import families
-from tests.reference import assert_overlap, information, variances
+from tests.reference import assert_encloses, assert_overlap, information, variances
 
 SEEDS = range(6)
 
@@ -86,6 +91,47 @@ def test_a_sample_of_the_sweep_meets_tol(family, options):
         families.check(od.solve(families.problem(seed, options), solver="newton"))
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_a_sample_of_the_larger_problems_meets_tol(seed):
+    families.check(od.solve(families.larger(seed, options=seed >= 12)))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_solve_that_is_cut_short_anywhere_has_true_bounds(seed, monkeypatch):
+    problem = (families.larger if seed < 12 else families.problem)(seed, options=seed % 4 > 1)
+    whole, looks = od.solve(problem, "newton"), iter(range(int(1.5 ** (seed % 11)) - 1))
+    # The clock runs out after so many looks at it, whatever the speed of the machine.
+    monkeypatch.setattr(Clock, "is_out", property(lambda _: next(looks, None) is None))
+    try:
+        families.check(short := od.solve(problem, "newton"))
+    except od.ConvergenceError as error:
+        short = error.design
+    assert_overlap(whole, short)
+    assert od.evaluate(problem, short.weights) <= short.value < np.inf
+    assert problem._region.violation(short.weights)[0] <= 1e-12
+
+
+@pytest.mark.parametrize("factors", [2, 3, 4])
+def test_newtons_careful_pass_alone_solves_e_on_a_quadratic(factors, monkeypatch):
+    def careful(path, tol, clock, is_bold, follow=newton_method._follow):
+        return (np.inf, None) if is_bold else follow(path, tol, clock, is_bold)
+
+    monkeypatch.setattr(newton_method, "_follow", careful)
+    grid = list(itertools.product([-1, 0, 1], repeat=factors))
+    # On the cube, the best least eigenvalue is 1/5 for any number of factors.
+    assert_encloses(newton(od.features.polynomial(grid, 2), od.E()), 5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_xy_finds_the_farthest_pair_in_any_cloud(seed):
+    rng = np.random.default_rng(seed)
+    d = 1 + seed % 4
+    items = rng.normal(size=(2500, d))
+    items = [items / np.linalg.norm(items, axis=1, keepdims=True), items.round(), items][seed % 3]
+    value = od.evaluate(od.Problem(np.eye(d), od.XY(items)), np.ones(d))
+    assert value == pytest.approx(d * pdist(items, "sqeuclidean").max(), rel=1e-13)
+
+
 def test_a_start_far_outside_a_narrow_region_still_converges():
     families.check(od.solve(families.problem(5343, options=True), solver="newton"))
 
@@ -100,7 +146,7 @@ def test_the_sweep_notices_a_wrong_design():
 
 def test_cramped_regions_are_solved_or_refused_for_a_reason():
     solved = 0
-    for seed in range(300):
+    for seed in [*range(300), 7745]:  # in the last, only arms that are zero may be used
         try:
             families.check(od.solve(families.cramped(seed), solver="newton"))
             solved += 1

@@ -275,3 +275,21 @@ def test_a_workbook_is_measured_before_it_is_unpacked(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 10**5)
     with pytest.raises(od.TooLargeError, match="unpacked"):
         read(stream.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("cell", "number"), [("0.25", Fraction(1, 4)), ("1/3", Fraction(1, 3)), ("−2.5", -2.5)]
+)
+def test_a_problem_takes_a_table_with_one_odd_cell_far_down(read, cell, number):
+    arms = tables.make_arms(read("x,y\n" + "0.5,1.5\n" * 9000 + f"{cell},2\n"))
+    kept = od.Problem(arms, od.G()).arms
+    assert inputs.rational(kept)[-2:].tolist() == [[0.5, 1.5], [number, 2]]
+    assert inputs.rounded(kept)[-1, 0] == float(number) and not kept.flags.writeable
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_quoted_cell_may_come_late_and_span_lines(read, end):
+    lines = ["name,x", *(f"a{k},{k}.5" for k in range(30_000)), '"b,', 'c",7', "", "d,8"]
+    table = read(end.join(lines))
+    assert table.text("name")[-3:] == ["a29999", "b,\nc", "d"]
+    assert table.floats("x")[-3:].tolist() == [29_999.5, 7, 8]
