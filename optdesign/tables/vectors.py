@@ -22,7 +22,8 @@ def read_vector(table: Table, arms: Arms) -> Numbers:
     """
     features = arms.features
     named = arms.coding is not None or arms.table.has_header
-    if len(table) == 1 and (len(features) > 1 or len(table.names) == 1):
+    is_bare = not table.has_header and all(map(table.is_numeric, range(len(table.names))))
+    if len(table) == 1 and (len(features) > 1 or len(table.names) == 1 or is_bare):
         if named and table.has_header and any(table.find(name) is not None for name in features):
             return table.numbers(features)[0]
         vector = table.numbers(_number_columns(table))[0]

@@ -1,9 +1,13 @@
 """Time ``solve`` and ``sparsify`` beside what people write by hand, in one run.
 
-Run ``python -m tests.benchmarks.solvers [minimax] [constrained] [classical] [sparsify] [scale]``.
+Run ``python -m tests.benchmarks.solvers``, with any of the words ``minimax``, ``constrained``,
+``seeds``, ``classical``, ``sparsify``, ``scale`` and ``stopping`` to choose among the tables.
 """
 
+import contextlib
+import signal
 import sys
+import time
 import tracemalloc
 import warnings
 from functools import partial
@@ -124,6 +128,22 @@ def sparsify():
     print(f"| `sparsify` 100,000×10 | {ours:.2g} | {theirs:.2g} | {theirs / ours:.0f}× |")
 
 
+def seeds():
+    """ρ* depends on θ, so time it on instances to which nothing was tuned."""
+    table("| Problem | Least, s | Median, s | Most, s | Least speed-up | Median speed-up |")
+    for n, d, solver in [(30, 5, "newton"), (1000, 10, "auto"), (1000, 20, ""), (2000, 50, "")]:
+        ours, ratios = [], []
+        for seed in range(10**7, 10**7 + 20):
+            make, instance = sphere("ρ*", n, d, seed)
+            ours.append(seconds(lambda m=make, s=solver: od.solve(m(), s or "auto"), budget=0.5))
+            if solver:
+                theirs = seconds(by_hand(baselines.expert_cvxpy, "ρ*", instance), budget=0.5)
+                ratios.append(theirs / ours[-1])
+        times = " | ".join(f"{took:.2g}" for took in np.quantile(ours, [0, 0.5, 1]))
+        gains = f"{min(ratios):.1f}× | {np.median(ratios):.1f}×" if ratios else "|"
+        print(f"| ρ* {n:,}×{d} | {times} | {gains} |", flush=True)
+
+
 def one_pass(arms, matrix):
     product = arms @ matrix
     return np.einsum("ij,ij->i", product, product)
@@ -168,8 +188,32 @@ def scale():
         print(f"| {name} | {took:.2g} | {shown} | {peak / 1e6:,.0f} | {gap:.0e} |", flush=True)
 
 
+def stopping():
+    """A timer's signal is heard when Ctrl-C would be. This needs a POSIX system."""
+    table("| Problem | Seconds under `time_limit=1` | Longest wait for a signal, s |")
+    heard = []
+    signal.signal(signal.SIGALRM, lambda *_: heard.append(time.perf_counter()))
+    for kind, n, d in [
+        ("ρ*", 10**6, 20),
+        ("XY", 200_000, 10),
+        ("E", 5000, 100),
+        ("D", 20_000, 200),
+        ("XY", 2800, 700),
+        ("G", 15_000, 1000),
+    ]:
+        problem = sphere(kind, n, d)[0]()
+        heard[:] = [time.perf_counter()]
+        signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+        with contextlib.suppress(od.ConvergenceError):
+            od.solve(problem, time_limit=1)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        took, wait = heard[-1] - heard[0], np.diff(heard).max()
+        print(f"| {kind} {n:,}×{d:,} | {took:.1f} | {wait:.2f} |", flush=True)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # the baselines' "may be inaccurate"
-    parts = {part.__name__: part for part in (minimax, constrained, classical, sparsify, scale)}
+    every = (minimax, constrained, seeds, classical, sparsify, scale, stopping)
+    parts = {part.__name__: part for part in every}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -306,3 +306,8 @@ def test_prove_writes_no_file_that_check_would_refuse(monkeypatch):
     monkeypatch.setattr("optdesign.proofs.limits.BYTES", 100)
     assert "too large to save" in run("prove soare.csv --theta 1,0 -o proof.json", 2).output
     assert not Path("proof.json").exists()
+
+
+def test_a_theta_too_long_for_one_feature_is_named_so():
+    message = run("solve soare.csv --columns x --theta 1,0", 2).output
+    assert "--theta holds 2 numbers, but the arms have 1" in message
