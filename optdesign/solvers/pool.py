@@ -115,7 +115,7 @@ class Pool:
             self.pace, self.scores = self.pace[at], self.scores[at]
         if terms < len(self.terms):
             merits = np.log(self.multipliers) + 3 * np.log(np.minimum(self.ratios, 1) + 1e-300)
-            at = _best(merits, terms)
+            at = _best(merits / 2.5, terms)  # more is left to chance, which covers every direction
             self.terms, self.multipliers = self.terms[at], self.multipliers[at]
             self.ratios = self.ratios[at]
 

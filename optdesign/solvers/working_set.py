@@ -75,7 +75,7 @@ def solve_on_working_sets(
     progress: Callable[[float], None] | None,
 ) -> Outcome:
     """Run ``solver`` until the whole frame's gap is well below ``tol``, or nothing is left."""
-    tol = max(min(tol, 1e-3) / solver.spare, 1e-13)
+    enough, tol = tol / 4, max(min(tol, 1e-3) / solver.spare, 1e-13)
     frame, finest = setting.frame, 0.8 * tol
     first = seed(setting, start, solver.few, clock)
     arms, terms = _Members(first.arms, setting.anchor), _Members(first.terms, first.terms[:0])
@@ -97,11 +97,13 @@ def solve_on_working_sets(
         )
         gap = abs(most(worst[1]) / highest - 1) if highest > 0 else math.inf
         gap += part.region.violation(iterate.weights)[0]
+        # The spare digits only make cleaning easier, so they are not worth a round that stalls.
+        has_stalled = accuracy <= finest and least / 2 < gap and least <= enough
         if best is None or gap < least:
             best, least = kept, gap
         if progress is not None:
             progress(float(least))
-        if least <= tol or clock.is_out:
+        if least <= tol or has_stalled or clock.is_out:
             break
         guess, excess = _exchange(
             frame, part, iterate, basis, scores, worst, arms, terms, min(gap, 1.0), accuracy
@@ -170,7 +172,9 @@ def _exchange(
         multipliers[terms.renew(is_idle, others[chosen])], np.zeros(len(chosen))
     )
 
-    # Start each arm where a step of the size of the gap can bring it into play.
+    # Start each arm where a step of the size of the gap can bring it into play. Under caps the
+    # gap is a mean over many arms, and the worst newcomer has much farther to go.
+    gap = min(max(gap, excess), 1)
     slack = np.append(own_slack[stays], slack[new_arms])
     least = gap / len(slack) / (np.abs(slack) + gap**0.5)
     shares = np.maximum(np.append(shares[stays], np.zeros(len(new_arms))), least)
