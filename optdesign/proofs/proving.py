@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from flint import fmpq, fmpq_mat
 
+from optdesign.bound import slacks
 from optdesign.errors import InputError, NotEstimableError, RankError, TooLargeError
 from optdesign.problem import Problem, checked_problem
 from optdesign.proofs import limits
@@ -20,6 +21,7 @@ from optdesign.proofs.translation import statement_of
 from optdesign.solving import Solution, optimise
 
 _TURN = threading.RLock()  # FLINT's working precision belongs to the whole process
+_NEAR = 1e-3  # what has more slack than this is left out, until the search asks for it
 _EXACT = 'pass exact numbers (integers, Fractions, or strings such as "0.1")'
 
 
@@ -121,13 +123,16 @@ def _model(statement: Statement, solution: Solution) -> Model:
 
 
 def _working_set(model: Model, solution: Solution) -> tuple[set[int], set[Key]]:
-    """Return the arms and directions that the float solver ended with, as the model names them."""
+    """Return the arms and directions that the float solver found in play, by the model's names."""
     problem, setting, outcome = solution.design.problem, solution.setting, solution.outcome
     assert outcome is not None
-    arms = {*setting.arms[outcome.arms].tolist(), *setting.arms[setting.anchor].tolist()}
+    near = outcome.arms[slacks(outcome.scores, outcome.part) < _NEAR]
+    arms = {*setting.arms[[*near, *setting.anchor]].tolist(), *solution.design.support.tolist()}
     if model.name not in MINIMAX:
         return arms, set()
-    keys = {problem.criterion.describe_term(problem._targets, j)[1] for j in outcome.terms.tolist()}
+    values = outcome.part.objective.transformed(outcome.basis).linearised()[0]
+    terms = outcome.terms[values > (1 - _NEAR) * values.max()]
+    keys = {problem.criterion.describe_term(problem._targets, j)[1] for j in terms.tolist()}
     if model.name in PAIRS:
         keys = {tuple(model.first[i] for i in key) for key in keys}
     if model.name == "XY":
