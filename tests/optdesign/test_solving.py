@@ -163,7 +163,7 @@ def test_lists_arrays_and_frames_agree():
 
 
 def test_a_design_prints_outward_and_is_read_only():
-    design = od.xy_allocation(np.eye(30))
+    design = od.xy_allocation(np.eye(30), tol=1e-10)  # a gap that settles the digits printed
     assert "XY in [59.99999999, 60.00000001]" in str(design)
     assert "on 10 more arms" in design._repr_html_()
     with pytest.raises(ValueError, match="read-only"):
