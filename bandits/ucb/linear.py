@@ -43,7 +43,8 @@ class LinearRidge:
         self.totals[arm] += reward
         self._age += 1
         pulled = self._roots[arm].copy()
-        covariances = self._roots.dot(pulled)
+        # NumPy and SciPy each have a pool of threads, and taking turns is ten times slower.
+        covariances = blas.dgemv(1.0, self._roots, pulled)
         spread = 1 + covariances.item(arm)
         if self._age >= _REFRESH or spread > _STEEP:
             self._refresh()

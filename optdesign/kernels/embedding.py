@@ -26,9 +26,9 @@ class Embedding:
     items : ndarray, shape (m, rank)
         The arms again, unless other items were given.
     error : float
-        The largest difference between an inner product of features and the kernel. A design's
-        bounds are about these features; against the kernel itself, each variance is uncertain
-        by about ``error * runs / ridge``.
+        The largest difference found between an inner product of features and the kernel. A
+        design's bounds are about these features; against the kernel itself, each variance is
+        uncertain by about ``error * runs / ridge``.
     """
 
     arms: FloatArray

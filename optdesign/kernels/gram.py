@@ -14,6 +14,7 @@ from optdesign.inputs import EPS, FloatArray, IntArray
 from optdesign.kernels.factoring import factored, left_over
 from optdesign.kernels.families import RBF, Linear, Matern, Polynomial
 from optdesign.linalg import spread, squares
+from optdesign.threads import few_threads
 
 MOST_POINTS = 15_000
 # Where to stop factoring, as a share of k(x, x): at rounding, or else at the noise of a kernel
@@ -130,7 +131,8 @@ class Gram:
             return block
 
         for cut in _CUTS:
-            root, pivots = factored(symmetric, np.sign(diagonal), cut)
+            with few_threads(len(distinct)):
+                root, pivots = factored(symmetric, np.sign(diagonal), cut)
             # What is left of a semidefinite matrix is largest on its diagonal, up to rounding.
             rows = spread(np.abs(np.sign(diagonal) - squares(root)), _BLOCK, -1.0)
             if not is_ours:

@@ -1,4 +1,4 @@
-"""Time the ``optdesign`` command from start to exit, on small and large files.
+"""Time the ``optdesign`` and ``bandits`` commands from start to exit, on small and large files.
 
 Run ``python -m tests.benchmarks.commands [rows]``; the largest files have a million rows unless
 another number is given. It needs a POSIX system, to read each run's peak memory.
@@ -18,6 +18,7 @@ import numpy as np
 COLUMNS = 10
 THETA = ",".join(str(k + 1) for k in range(COLUMNS))
 OPTDESIGN = [sys.executable, "-c", "from optdesign.cli import main; main()"]
+BANDITS = [sys.executable, "-c", "from bandits.cli import main; main()"]
 
 
 def write_files(rows):
@@ -62,6 +63,19 @@ def measure(arguments):
     return time.perf_counter() - start, usage.ru_maxrss * unit / 1e6
 
 
+def experiment(rows):
+    """Yield the ``bandits`` command lines, filling in the run sheet between two of them."""
+    yield "--help"
+    yield "simulate --example soare:d=5"
+    yield "simulate --example sphere --horizon 1000"
+    yield f"start trial.json {rows}-short.csv --sigma 1 --batch-size 100"
+    yield "next trial.json --output batch.csv"
+    head, *runs = Path("batch.csv").read_text().splitlines()
+    Path("batch.csv").write_text("\n".join([head, *(f"{run}0.5" for run in runs)]))
+    yield "record trial.json batch.csv"
+    yield "status trial.json"
+
+
 def main(rows):
     print("| `optdesign` … | Seconds | Peak MB |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
@@ -73,6 +87,9 @@ def main(rows):
             print(
                 f"| `{line.replace(THETA, '1,…,10')}` | {seconds:.2f} | {memory:.0f} |", flush=True
             )
+        for line in experiment(rows // 100):
+            seconds, memory = measure([*BANDITS, *line.split()])
+            print(f"| `bandits {line}` | {seconds:.2f} | {memory:.0f} |", flush=True)
         full = f"{rows}-full.csv"
         baseline = f"import numpy; numpy.loadtxt({full!r}, delimiter=',')"
         seconds, memory = measure([sys.executable, "-c", baseline])
