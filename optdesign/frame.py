@@ -143,10 +143,11 @@ def checked_value(problem: Problem, frame: Frame, whitener: FloatArray | None) -
     With no whitener, return about its size at the design that the frame's own basis whitens.
     """
     value, objective = 0.0, frame.objective
-    if frame.rank and len(objective) and whitener is None:
-        value = float(objective.large(np.eye(frame.rank), 1)[1][0])
-    elif frame.rank and len(objective) and whitener is not None:
-        value = objective.value(whitener)
+    if frame.rank and len(objective):
+        if whitener is None:
+            value = float(objective.large(np.eye(frame.rank), 1)[1][0])
+        else:
+            value = objective.value(whitener)
     if not 1e-200 < value < 1e200 and (value != 0 or problem._targets.is_nonzero()):
         raise InputError(
             "The criterion's value is outside the range from 1e-200 to 1e200. Change the units of "

@@ -15,10 +15,10 @@ from optdesign.solvers.interface import Clock, Guess
 from optdesign.solvers.pool import Pool
 
 _ARM_POOL, _TERM_POOL = 9, 4  # the pool starts at this many times the working set
-_DEEP = 0.25  # and this share more for each decade of the seed's scale
-_WIDE, _ONE = 50, 15  # the dimensions that count: with several terms, and with one
 _LAST_POOL = 2  # and ends at this many times
-_PER_RANK = 1.4  # updates for each dimension
+_PER_RANK = 1.4  # updates for each dimension,
+_DEEP = 0.25  # and this share more for each decade of the seed's scale
+_WIDE, _ONE = 50, 15  # the most dimensions that count: with several terms, and with one
 _AFFORDABLE = 15  # so many updates for each arm in a dimension cost about as much as Newton does
 
 
@@ -61,10 +61,8 @@ def seed(setting: Setting, start: FloatArray | None, few: int, clock: Clock) -> 
     """Update a pool in stages, price everything between the stages, and keep what is in play."""
     frame, kept = setting.frame, setting.anchor
     count, rank = frame.arms.shape
-    arms, terms = (
-        first_arms(rank, frame.region, few),
-        max(term_batch(frame) * 2 // 3, few, 60, 3 * rank),
-    )
+    arms = first_arms(rank, frame.region, few)
+    terms = max(term_batch(frame) * 2 // 3, few, 60, 3 * rank)
     if start is not None:
         kept = np.union1d(kept, largest(start, min(int(np.count_nonzero(start)), arms)))
     pool = Pool(frame, kept, start, _ARM_POOL * arms, _TERM_POOL * terms)
@@ -72,9 +70,9 @@ def seed(setting: Setting, start: FloatArray | None, few: int, clock: Clock) -> 
         return Seed(pool.arms, pool.terms, pool.guess(0.3), pool.scale, is_sure=True)
     excess = max(count / arms, len(frame.objective) / terms)
     stages = 1 + (excess > _LAST_POOL) + (excess > 3 * _ARM_POOL)
-    updates = _PER_RANK * min(rank, _WIDE if len(pool.terms) > 1 else _ONE) * (
-        1 - _DEEP * math.log10(pool.scale)
-    ) + math.log(max(excess, 1))
+    dimensions = min(rank, _WIDE if len(pool.terms) > 1 else _ONE)
+    depth = 1 - _DEEP * math.log10(pool.scale)
+    updates = _PER_RANK * dimensions * depth + math.log(max(excess, 1))
     length = max(round(min(updates, _AFFORDABLE * min(count, arms) / rank) / stages), 1)
     for stage in range(stages):
         if stage and not clock.is_out:
